@@ -190,6 +190,11 @@ func TestAnUnmarkedEventIsHandledAgainUnderTheSameKey(t *testing.T) {
 	}})
 	dying.want(handled, signed(secret, working("t-1", 1)))
 	tap.Inject(nil)
+	// A refusal of the repeat neither marks the event nor leaves it in doubt.
+	refusing := newReceiver(t, inbox.Config{Store: store, Handle: func(context.Context, inbox.Event) error {
+		return &once.Failure{Code: "UNAUTHORIZED"}
+	}})
+	refusing.want(http.StatusInternalServerError, signed(secret, working("t-1", 1)))
 	next := newReceiver(t, inbox.Config{Store: store})
 	next.want(handled, signed(secret, working("t-1", 1)))
 	if first, second := dying.wantCalls(1)[0].Key, next.wantCalls(1)[0].Key; first != second {

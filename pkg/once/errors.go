@@ -25,9 +25,15 @@ var (
 )
 
 // Failure is a final error. Returned by a call's function it is recorded, and every duplicate gets it.
+//
+// A refusal speaks only for its own request. If an earlier run of the key has no known outcome, that run may
+// have done the work, so a Failure that is not Stored puts the key in doubt instead.
 type Failure struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
+	// Stored says that this is the answer that the service has stored for the key, as a card decline is, so
+	// that it holds for every earlier request too. A refusal of credentials or of a request's form is not.
+	Stored bool `json:"stored,omitempty"`
 }
 
 func (f *Failure) Error() string {

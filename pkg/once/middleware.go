@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward/internal/task"
@@ -31,6 +32,7 @@ type Middleware struct {
 	MaxBodyBytes int64
 	// Stored reports whether a response with this status is final. Default: all but 401, 403, 408, 425, 429
 	// and 5xx. Any other frees the key; below 500 it also says that nothing happened, as [NotDone] does.
+	// For a final status from 400 up, see also [MarkStoredAnswer].
 	Stored func(status int) bool
 	// Logger gets the errors that callers must not see. Default [slog.Default].
 	Logger  *slog.Logger
@@ -39,10 +41,27 @@ type Middleware struct {
 
 type contextKey struct{}
 
+// exchange is what a handler and its middleware share through the context.
+type exchange struct {
+	key          Key
+	storedAnswer atomic.Bool
+}
+
 // KeyFrom returns the downstream key of the request that a [Middleware] handed on with this context.
 func KeyFrom(ctx context.Context) (Key, bool) {
-	key, ok := ctx.Value(contextKey{}).(Key)
-	return key, ok
+	if x, ok := ctx.Value(contextKey{}).(*exchange); ok {
+		return x.key, true
+	}
+	return "", false
+}
+
+// MarkStoredAnswer says that the handler's response is the answer that a service has stored for the downstream
+// key, as [Failure.Stored] does. Without it, a final status from 400 up that follows a 5xx or a crash puts the
+// key in doubt, since the earlier run may have done the work. It does nothing outside a [Middleware].
+func MarkStoredAnswer(ctx context.Context) {
+	if x, ok := ctx.Value(contextKey{}).(*exchange); ok {
+		x.storedAnswer.Store(true)
+	}
 }
 
 // Wrap returns next with the guarantee. The handler's context does not end when the client hangs up, since
@@ -111,8 +130,9 @@ func (m Middleware) serve(w http.ResponseWriter, r *http.Request, next http.Hand
 	}
 	rec := &recorder{to: w, header: http.Header{}}
 	var own outcome
+	x := &exchange{key: s.downstream}
 	// The outer context's deadline still binds the handler; only a hang-up does not.
-	ctx := context.WithValue(context.WithoutCancel(r.Context()), contextKey{}, s.downstream)
+	ctx := context.WithValue(context.WithoutCancel(r.Context()), contextKey{}, x)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	if deadline, ok := r.Context().Deadline(); ok {
@@ -123,7 +143,7 @@ func (m Middleware) serve(w http.ResponseWriter, r *http.Request, next http.Hand
 		inner := r.WithContext(ctx)
 		inner.Body = io.NopCloser(bytes.NewReader(body))
 		next.ServeHTTP(rec, inner)
-		own = rec.outcome(m.Stored)
+		own = rec.outcome(m.Stored, x.storedAnswer.Load())
 		return own
 	})
 	if _, doubt := errors.AsType[*InDoubtError](err); err != nil && (doubt || errors.Is(err, ErrUnavailable)) {

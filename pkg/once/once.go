@@ -36,8 +36,9 @@ type Call[I, O any] struct {
 	Store *Store
 	// Name separates this call's keys from those of other calls. Changing it makes every key new.
 	Name string
-	// Do does the work, and must give up when its context ends. A [*Failure] is recorded. Any other error,
-	// or a panic, passes to the caller and frees the key for a retry with the same input.
+	// Do does the work, and must give up when its context ends. A [*Failure] is recorded, unless it
+	// leaves an earlier run's outcome open. Any other error, or a panic, passes to the caller and frees the
+	// key for a retry with the same input.
 	Do      func(ctx context.Context, key Key, in I) (O, error)
 	Options Options
 

@@ -156,7 +156,7 @@ func TestTransientErrorAndPanicFreeTheKeyButKeepItsInput(t *testing.T) {
 func TestRerunsEndWhenTheServiceForgetsTheOldestRunsKey(t *testing.T) {
 	w := onFile(t)
 	is(t, fails(t, w.returning("", errTimeout), "k"), errTimeout)
-	w.pass(23 * time.Hour)
+	w.pass(21 * time.Hour)
 	is(t, fails(t, w.returning("", once.NotDone(errTimeout)), "k"), errTimeout)
 	w.pass(time.Hour)
 	c := w.returning("paid", nil)

@@ -18,8 +18,9 @@ type Options struct {
 	// Guarded is for a service with no key support. Work that may have happened never runs again: after a
 	// crash, a panic or an error other than [NotDone], the key is in doubt until it is resolved.
 	Guarded bool
-	// KeyTTL is how long the service promises to remember a key. Default 24 h. Later, unrecorded work is in
-	// doubt. Too long, and a late retry happens twice; too short, and an outage leaves keys to resolve.
+	// KeyTTL is how long the service promises to remember a key. Default 24 h. After nine tenths of it,
+	// unrecorded work is in doubt. Too long, and a late retry happens twice; too short, and an outage leaves
+	// keys to resolve.
 	KeyTTL time.Duration
 
 	// Retention is how long an outcome replays. Default 72 h. Too short, and a slow retry gets "expired".

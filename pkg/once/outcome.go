@@ -21,6 +21,20 @@ type outcome struct {
 	data   []byte // the result, the failure, or why the result is unrecorded
 	err    error  // of a released run
 	writes []Write
+	// refusal is set if the run's request was turned down.
+	refusal *Failure
+	// doubt keeps a released key from running again until it is resolved.
+	doubt bool
+}
+
+// after returns what o says about the key, given whether an earlier run has no known outcome.
+func (o outcome) after(earlierUnknown bool) outcome {
+	if o.refusal == nil || task.RefusalSettles(earlierUnknown, o.refusal.Stored) {
+		return o
+	}
+	// The Failure is not wrapped: a caller that found one would take the work for not done.
+	err := fmt.Errorf("once: a repeat was refused with %q, which says nothing about the run before it", o.refusal.Error())
+	return outcome{state: claims.Released, err: err, doubt: true}
 }
 
 func outcomeOf[O any](out O, err error) outcome {
@@ -40,8 +54,9 @@ func outcomeOf[O any](out O, err error) outcome {
 func errorOutcome(err error) outcome {
 	o := outcome{state: claims.Released, err: err}
 	if f, ok := errors.AsType[*Failure](err); ok && f != nil && !o.notDone() {
-		data, _ := encode(Failure{clip(f.Code, task.MaxKeyBytes), clip(f.Message, maxFailureBytes)}) // strings always encode
-		return outcome{state: claims.Failed, data: data}
+		kept := &Failure{clip(f.Code, task.MaxKeyBytes), clip(f.Message, maxFailureBytes), f.Stored}
+		data, _ := encode(kept) // strings always encode
+		return outcome{state: claims.Failed, data: data, refusal: kept}
 	}
 	return o
 }

@@ -89,7 +89,8 @@ func (r *recorder) spill() {
 	r.response.send(r.to)
 }
 
-func (r *recorder) outcome(stored func(status int) bool) outcome {
+// outcome takes whether a status is final, and whether the handler has called [MarkStoredAnswer].
+func (r *recorder) outcome(stored func(status int) bool, storedAnswer bool) outcome {
 	r.WriteHeader(http.StatusOK)
 	switch status := r.response.Status; {
 	case stored(status):
@@ -98,6 +99,15 @@ func (r *recorder) outcome(stored func(status int) bool) outcome {
 	default:
 		return errorOutcome(errNotStored)
 	}
+	o := r.final()
+	if o.refusal = nil; r.response.Status >= http.StatusBadRequest {
+		o.refusal = &Failure{Message: fmt.Sprintf("HTTP %d", r.response.Status), Stored: storedAnswer}
+	}
+	return o
+}
+
+// final returns the response in its stored form, or the failure that replaces one that is too large.
+func (r *recorder) final() outcome {
 	if !r.spilled {
 		kept := Response{r.response.Status, r.response.Header.Clone(), r.response.Body}
 		// These belong to one exchange, and cookies are credentials, which the table should not hold.

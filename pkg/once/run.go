@@ -65,7 +65,7 @@ func (r *run) do(ctx context.Context, work func(context.Context) outcome) (data 
 		}
 		data, err = r.finish(ctx, o)
 	}()
-	o = work(workCtx)
+	o = work(workCtx).after(r.rerun)
 	return nil, nil
 }
 

@@ -142,7 +142,7 @@ func (s *slot) newRun(prev *claims.Record, digest task.Digest, now task.Time) *r
 		// The service's memory runs from the oldest run that may have reached it.
 		r.record.RerunUntil = prev.RerunUntil
 	case !s.Guarded:
-		r.record.RerunUntil = now.Add(s.KeyTTL - min(s.Settle, s.KeyTTL/10))
+		r.record.RerunUntil = task.ResendUntil(now, s.KeyTTL)
 	}
 	return r
 }
@@ -185,6 +185,8 @@ func (s *slot) ended(r claims.Record, o outcome, unsure bool) claims.Write {
 		w.Attach(o.data, s.Erase, expiresAt)
 	case o.state == claims.Unrecorded:
 		w.Record.Data = o.data
+	case o.doubt:
+		w.Record.RerunUntil = 0
 	case !unsure:
 		w.Record.Unsure, w.Record.ForgetAt = false, forgetAt
 	}
