@@ -11,7 +11,6 @@ import (
 	"github.com/onceward/onceward/internal/claims"
 	"github.com/onceward/onceward/internal/remote"
 	"github.com/onceward/onceward/internal/task"
-	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -22,16 +21,16 @@ const (
 	keyLife = 365 * 24 * time.Hour
 )
 
-// window leaves a tenth of the retention for clocks that differ and requests under way. Retention starts
-// when a task ends, which is never before the first attempt.
-func window(conn *remote.Conn) time.Duration { return conn.Retention - conn.Retention/10 }
-
 // delivery takes one entry to its outcome.
 type delivery struct {
 	*Client
 	*entry
 	// asked is set once the server has been asked about attempts that this delivery did not make.
 	asked bool
+	// marked is set once this delivery has written down that it sends the message.
+	marked bool
+	// refusal is the answer to a repeat, if it left the outcome of another attempt open.
+	refusal *Refusal
 	// task is set once the server has accepted the message.
 	task      *Task
 	tombstone time.Duration
@@ -83,26 +82,40 @@ func (d *delivery) attempt(ctx context.Context) error {
 		}
 		now := task.At(d.now())
 		switch {
+		case d.refusal != nil:
+			return final{fmt.Errorf("%w, although the last attempt was refused: %w", ErrInDoubt, unsettled(d.refusal))}
 		case d.Unsure && (d.RerunUntil == 0 || !deduplicates(conn)):
-			return final{ErrInDoubt}
+			return final{errNoDeduplication}
 		case d.Unsure && now >= d.RerunUntil:
 			return final{ErrWindowClosed}
 		case d.Webhook && d.config.Webhook == nil:
 			return final{errNoWebhook}
-		case !d.Unsure:
-			var until task.Time
-			if deduplicates(conn) {
-				until = now.Add(window(conn))
-			}
-			if d.asked, err = d.outbox.mark(ctx, d.entry, true, until, now); err != nil {
-				return final{err}
-			} else if !d.asked {
-				continue // another client has marked or settled it
-			}
 		}
-		return d.post(ctx, conn)
+		earlierUnknown := d.Unsure
+		if marked, err := d.mark(ctx, conn, now); err != nil {
+			return final{unsettled(err)}
+		} else if !marked {
+			continue // another client has marked or settled it
+		}
+		if err := d.post(ctx, conn, earlierUnknown); err != nil || d.task != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+// mark writes down that the message is about to be sent. A delivery that finds another's mark writes it again,
+// so that the other cannot go on to take its own attempt for the only one.
+func (d *delivery) mark(ctx context.Context, conn *remote.Conn, now task.Time) (_ bool, err error) {
+	switch {
+	case !d.Unsure:
+		// Retention starts when a task ends, which is never before the first attempt.
+		d.marked, err = d.outbox.mark(ctx, d.entry, true, task.ResendUntil(now, conn.Retention), now)
+		d.asked = d.marked
+	case !d.marked:
+		d.marked, err = d.outbox.mark(ctx, d.entry, true, d.RerunUntil, now)
+	}
+	return d.marked, err
 }
 
 // unsettled keeps the refusal of another request from passing for the message's.
@@ -140,43 +153,6 @@ func (d *delivery) ask(ctx context.Context, conn *remote.Conn) error {
 		d.task.Replayed = true
 	}
 	return nil
-}
-
-func (d *delivery) post(ctx context.Context, conn *remote.Conn) error {
-	s := wire.Send{TaskID: d.TaskID, ContextID: d.ContextID, Message: d.Message}
-	if w := d.config.Webhook; w != nil {
-		s.Subscription = &task.Subscription{URL: w.URL, Token: w.Token, Credentials: w.Credentials}
-		if w.Scheme != "" {
-			s.Subscription.Schemes = []string{w.Scheme}
-		}
-	}
-	limit := d.config.Timeout
-	if d.RerunUntil != 0 {
-		limit = min(limit, d.RerunUntil.Sub(task.At(d.now())))
-	}
-	bounded, cancel := context.WithTimeout(ctx, limit)
-	defer cancel()
-	r, err := conn.Send(bounded, s)
-	if err == nil {
-		d.task = new(taskOf(r))
-		return nil
-	}
-	if d.RerunUntil != 0 {
-		return err
-	}
-	if _, notTaken := remote.NotTaken(err); notTaken {
-		ctx, cancel := d.lasting(ctx)
-		defer cancel()
-		if _, err := d.outbox.mark(ctx, d.entry, false, 0, task.At(d.now())); err != nil {
-			return final{err}
-		}
-		return err
-	}
-	f := d.judge(err)
-	if _, refused := errors.AsType[*Refusal](f.err); refused {
-		return err
-	}
-	return final{fmt.Errorf("%w: %w", ErrInDoubt, f.err)}
 }
 
 // lasting lets what has been learned be written down although the caller has given up.

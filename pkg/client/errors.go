@@ -62,8 +62,11 @@ var (
 	// ErrWindowClosed says that the server's retention window, counted from the first attempt, is too
 	// nearly over for another.
 	ErrWindowClosed = errors.New("the server's retention window leaves no time to send it again")
-	// ErrInDoubt says that a message may have reached a server whose card does not promise to deduplicate.
-	ErrInDoubt = errors.New("it may have arrived, and the server does not promise to deduplicate, so it is not sent again")
+	// ErrInDoubt says that a message may have arrived, and that sending it again cannot tell. Either the server's
+	// card does not promise to deduplicate, or a repeat got a refusal that says nothing about the attempt before.
+	ErrInDoubt = errors.New("it may have arrived")
+
+	errNoDeduplication = fmt.Errorf("%w, and the server does not promise to deduplicate, so it is not sent again", ErrInDoubt)
 
 	errNoOutbox  = errors.New("the client has no Outbox: make one with once.Open or once.DynamoDB")
 	errNoWebhook = errors.New("it was saved with a webhook, which the outbox does not store: give the webhook again")

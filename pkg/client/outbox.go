@@ -16,7 +16,7 @@ import (
 // outbox keeps one record for each key. Its state is one of:
 //
 //	InProgress  pending and listed; its content is an intent. Unsure is set before the first attempt, with
-//	            RerunUntil if the server deduplicates.
+//	            RerunUntil if the server deduplicates. It is cleared if the only attempt was not taken.
 //	Completed   accepted; Data is an outcome that names the task.
 //	Failed      expired; Data is an outcome that holds the refusal.
 //	Released    refused or discarded, so the key may be used again.
@@ -155,17 +155,25 @@ func (o outbox) mark(ctx context.Context, e *entry, unsure bool, until, now task
 }
 
 // settle takes an entry off the list and drops its content.
-func (o outbox) settle(ctx context.Context, e *entry, state claims.State, out outcome, now, forgetAt task.Time) error {
-	data, err := cbor.Marshal(out)
+func (o outbox) settle(ctx context.Context, e *entry, state claims.State, out outcome, now, forgetAt task.Time) (err error) {
 	// An acceptance outranks a discard that overtook it.
 	for err == nil && (e.State == claims.InProgress || (e.State == claims.Released && state == claims.Completed)) {
-		w := claims.Write{Listing: claims.Unlist, Now: now, Record: claims.Record{Key: e.Key, State: state, Digest: e.Digest, Data: data, ForgetAt: forgetAt}}
-		if e.State == claims.InProgress && e.Payload.Size > 0 {
-			w.Record.Payload, w.Payload, w.PayloadUntil = e.Payload, e.content, now
-		}
-		_, err = o.commit(ctx, e, w)
+		_, err = o.trySettle(ctx, e, state, out, now, forgetAt)
 	}
 	return err
+}
+
+// trySettle is settle for an entry that no other client has changed, and reports whether that was so.
+func (o outbox) trySettle(ctx context.Context, e *entry, state claims.State, out outcome, now, forgetAt task.Time) (bool, error) {
+	data, err := cbor.Marshal(out)
+	if err != nil {
+		return false, err
+	}
+	w := claims.Write{Listing: claims.Unlist, Now: now, Record: claims.Record{Key: e.Key, State: state, Digest: e.Digest, Data: data, ForgetAt: forgetAt}}
+	if e.State == claims.InProgress && e.Payload.Size > 0 {
+		w.Record.Payload, w.Payload, w.PayloadUntil = e.Payload, e.content, now
+	}
+	return o.commit(ctx, e, w)
 }
 
 // pending visits each pending entry, or the error that kept one from being read, until visit says stop.

@@ -251,7 +251,7 @@ func TestSecretsStayOutOfOutboxLogsAndErrors(t *testing.T) {
 	is(t, err, errNoWebhook)
 	w.config.Webhook = hook
 	_, refusal := w.recoverOne()
-	is(t, refusal, ErrInvalid)
+	is(t, refusal, ErrInDoubt)
 	last := w.seen(sendCall)[3]
 	equal(t, "authorization", last.header.Get("Authorization"), "Bearer hush-bearer")
 	equal(t, "the webhook's three secrets are sent", strings.Count(last.body, "hush-"), 3)

@@ -1,0 +1,77 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/onceward/onceward/internal/claims"
+	"github.com/onceward/onceward/internal/remote"
+	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/wire"
+)
+
+// post sends the message. It returns nil if the server has accepted it, or must be asked about it.
+func (d *delivery) post(ctx context.Context, conn *remote.Conn, earlierUnknown bool) error {
+	s := wire.Send{TaskID: d.TaskID, ContextID: d.ContextID, Message: d.Message}
+	if w := d.config.Webhook; w != nil {
+		s.Subscription = &task.Subscription{URL: w.URL, Token: w.Token, Credentials: w.Credentials}
+		if w.Scheme != "" {
+			s.Subscription.Schemes = []string{w.Scheme}
+		}
+	}
+	limit := d.config.Timeout
+	if d.RerunUntil != 0 {
+		limit = min(limit, d.RerunUntil.Sub(task.At(d.now())))
+	}
+	bounded, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	r, err := conn.Send(bounded, s)
+	if err == nil {
+		d.task = new(taskOf(r))
+		return nil
+	}
+	if refusal, refused := errors.AsType[*Refusal](d.judge(err).err); refused {
+		return d.weigh(ctx, refusal, earlierUnknown)
+	}
+	_, notTaken := remote.NotTaken(err)
+	switch {
+	case notTaken && !earlierUnknown:
+		ctx, cancel := d.lasting(ctx)
+		defer cancel()
+		d.marked = false
+		if _, err := d.outbox.mark(ctx, d.entry, false, 0, task.At(d.now())); err != nil {
+			return final{unsettled(err)}
+		}
+	case d.RerunUntil == 0:
+		return final{fmt.Errorf("%w: %w", errNoDeduplication, d.judge(err).err)}
+	}
+	return err
+}
+
+// storedAnswers are the causes that a server which deduplicates gives only after it has looked for the key in
+// the task's record. Any other can come from a check or a proxy in front of that.
+var storedAnswers = []Cause{ErrExpired, ErrKeyConflict, ErrTerminal, ErrStaleAnswer, ErrBusy}
+
+// weigh returns the refusal if it is the message's outcome. If it speaks only for the last request, weigh
+// returns nil, and the delivery goes on to ask the server about the others.
+func (d *delivery) weigh(ctx context.Context, r *Refusal, earlierUnknown bool) error {
+	stored := slices.Contains(storedAnswers, r.Cause)
+	if !earlierUnknown && !stored {
+		// The write is conditional, so it also shows whether another client has sent the message meanwhile.
+		ctx, cancel := d.lasting(ctx)
+		defer cancel()
+		now := task.At(d.now())
+		alone, err := d.outbox.trySettle(ctx, d.entry, claims.Released, outcome{}, now, now.Add(releasedLife))
+		if err != nil {
+			return final{fmt.Errorf("the server refused it (%v), but that could not be recorded: %w", r.Error(), unsettled(err))}
+		}
+		earlierUnknown = !alone
+	}
+	if task.RefusalSettles(earlierUnknown, stored) {
+		return final{r}
+	}
+	d.asked, d.refusal = false, r
+	return nil
+}
