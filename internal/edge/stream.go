@@ -186,17 +186,8 @@ func asOf(t *task.Task, seq int64) *task.Task {
 	if seq == t.Seq {
 		return t
 	}
-	past := &task.Task{Head: task.Head{Key: t.Key, ContextID: t.ContextID, Seq: seq}}
-	for i := range t.Journal {
-		e := &t.Journal[i]
-		if e.Status != nil {
-			past.State, past.StatusAt, past.Parked = e.Status.State, e.At, e.Status.Parked
-		}
-		if e.Seq == seq {
-			past.Fence, past.Journal = e.Fence, t.Journal[:i+1]
-			break
-		}
-	}
+	past := t.AtEvent(seq)
+	past.Fence = past.Journal[len(past.Journal)-1].Fence
 	return past
 }
 

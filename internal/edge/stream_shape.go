@@ -21,10 +21,13 @@ func (s *stream) snapshot(t *task.Task) any {
 // message was a replay.
 func (s *stream) update(e *task.Entry, final bool) any {
 	if s.shape == task.V10 {
-		return a2a.StreamResponse{Event: wire.NewEvent10(&s.rec.Head, e)}
+		return a2a.StreamResponse{Event: wire.NewEvent10(&s.rec.Task, e)}
 	}
-	// The journal is left out because it would be folded for each artifact's index.
-	event := wire.NewEvent0(s.shape, &task.Task{Head: s.rec.Head}, e)
+	t := &s.rec.Task
+	if e.Artifact != nil {
+		t = &task.Task{Head: s.rec.Head} // or the journal would be folded for each artifact's index
+	}
+	event := wire.NewEvent0(s.shape, t, e)
 	event.Metadata.Onceward.Replayed, s.view.Replayed = s.view.Replayed, nil
 	if e.Status != nil {
 		event.Final = &final
@@ -37,19 +40,11 @@ func (s *stream) update(e *task.Entry, final bool) any {
 // place returns an artifact's index, which is its rank by first appearance. It reads the journal once, and
 // from then on sees each new artifact in order.
 func (s *stream) place(id string) int {
-	note := func(id string) {
-		if _, known := s.places[id]; !known {
-			s.places[id] = len(s.places)
-		}
-	}
 	if s.places == nil {
-		s.places = map[string]int{}
-		for i := range s.rec.Journal {
-			if a := s.rec.Journal[i].Artifact; a != nil {
-				note(a.ID)
-			}
-		}
+		s.places = s.rec.ArtifactPlaces()
 	}
-	note(id)
+	if _, known := s.places[id]; !known {
+		s.places[id] = len(s.places)
+	}
 	return s.places[id]
 }

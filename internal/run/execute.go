@@ -14,8 +14,12 @@ import (
 	"github.com/onceward/onceward/pkg/agent"
 )
 
-// shutdownGrace is how long steps in flight get, first to finish and then to give up, when a worker is stopped.
-const shutdownGrace = time.Second
+// When a worker is stopped, the steps in flight get ShutdownWait to finish, which is as long as an effect takes by default.
+// Then their contexts end, and they get shutdownGrace to give up.
+const (
+	ShutdownWait  = step.DefaultTimeout
+	shutdownGrace = time.Second
+)
 
 var (
 	errOutOfTime = errors.New("the invocation ran out of time")
@@ -25,7 +29,7 @@ var (
 
 // execute runs the agent on a task that has just been claimed, and writes how the run ended.
 func (r *Runner) execute(ctx context.Context, rec *store.Record, log *slog.Logger) error {
-	cfg := step.Config{Store: r.Store, Namespace: r.Namespace, Links: r.links(), Log: log, Probe: r.Probe}
+	cfg := r.config(log)
 	grace := shutdownGrace
 	var outOfTime <-chan time.Time
 	if deadline, ok := ctx.Deadline(); ok {
@@ -39,20 +43,7 @@ func (r *Runner) execute(ctx context.Context, rec *store.Record, log *slog.Logge
 	}
 	input := taskOf(rec)
 	agentCtx, run := step.Start(ctx, rec, cfg)
-
-	done := make(chan struct{})
-	go func() {
-		// Deferred, so that an agent which calls runtime.Goexit ends its run too.
-		err := errors.New("the agent's goroutine exited without returning")
-		defer func() {
-			run.Returned(r.endingOf(err))
-			<-run.Idle()
-			close(done)
-		}()
-		if panicked := step.Guard(func() { err = r.Agent.Run(agentCtx, input) }); panicked != nil {
-			err = panicked
-		}
-	}()
+	done := r.callAgent(agentCtx, run, input)
 
 	cause := errOutOfTime
 	select {
@@ -62,7 +53,11 @@ func (r *Runner) execute(ctx context.Context, rec *store.Record, log *slog.Logge
 	case <-ctx.Done():
 		cause, grace = errShutdown, shutdownGrace
 		run.Returned(task.Ending{Kind: task.Yield})
-		within(done, grace)
+		select {
+		case <-run.Idle():
+		case <-outOfTime:
+		case <-time.After(ShutdownWait):
+		}
 	}
 	run.Interrupt(cause)
 	if !within(done, grace) {
@@ -70,6 +65,28 @@ func (r *Runner) execute(ctx context.Context, rec *store.Record, log *slog.Logge
 		run.Abandon()
 	}
 	return run.Close()
+}
+
+func (r *Runner) config(log *slog.Logger) step.Config {
+	return step.Config{Store: r.Store, Namespace: r.Namespace, Links: r.links(), Log: log, Changes: r.Agent.Changes, Grace: r.Grace, Probe: r.Probe}
+}
+
+// callAgent starts the agent. The channel is closed once the run has an ending and no step is in flight.
+func (r *Runner) callAgent(ctx context.Context, run *step.Run, input agent.Task) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		// Deferred, so that an agent which calls runtime.Goexit ends its run too.
+		err := errors.New("the agent's goroutine exited without returning")
+		defer func() {
+			run.Returned(r.endingOf(err))
+			<-run.Idle()
+			close(done)
+		}()
+		if panicked := step.Guard(func() { err = r.Agent.Run(ctx, input) }); panicked != nil {
+			err = panicked
+		}
+	}()
+	return done
 }
 
 func within(done <-chan struct{}, d time.Duration) bool {
@@ -84,7 +101,11 @@ func within(done <-chan struct{}, d time.Duration) bool {
 }
 
 func taskOf(rec *store.Record) agent.Task {
-	return agent.Task{ID: rec.Key.ID, ContextID: rec.ContextID, Caller: rec.Key.Caller, Message: public.Message(&rec.Journal[0].Accepted.Message)}
+	t := agent.Task{ID: rec.Key.ID, ContextID: rec.ContextID, Caller: rec.Key.Caller, Message: public.Message(&rec.Journal[0].Accepted.Message)}
+	if rec.Parent != nil {
+		t.ParentID = rec.Parent.ID
+	}
+	return t
 }
 
 // endingOf says what the agent's return means.

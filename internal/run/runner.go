@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -32,6 +33,8 @@ type Runner struct {
 	// BaseURL is where the outside reaches this deployment, for callbacks.
 	BaseURL string
 	Log     *slog.Logger
+	// Grace replaces step.DefaultGrace unless it is zero.
+	Grace time.Duration
 	// Probe is nil except in crash tests.
 	Probe step.Probe
 
@@ -87,7 +90,7 @@ func (r *Runner) claim(ctx context.Context, rec *store.Record) error {
 	id := r.Store.Nonce()
 	err := r.Store.Fill(ctx, rec)
 	if err == nil {
-		_, err = r.Store.Apply(tracing.Resume(ctx, rec.Trace()), rec, task.Claim{Run: id, Agent: step.Clip(cmp.Or(r.Agent.Version, buildVersion()), 64)})
+		_, err = r.Store.Apply(tracing.Resume(ctx, rec.Trace()), rec, task.Claim{Run: id, Agent: r.version()})
 	}
 	if errors.Is(err, task.ErrNotOwed) || task.CauseOf(err) == task.Expired {
 		return nil
@@ -122,6 +125,8 @@ func outcomeOf(rec *store.Record, err error) (outcome string, failed bool) {
 	}
 	return string(rec.State), false
 }
+
+func (r *Runner) version() string { return step.Clip(cmp.Or(r.Agent.Version, buildVersion()), 64) }
 
 var buildVersion = sync.OnceValue(func() string {
 	info, ok := debug.ReadBuildInfo()

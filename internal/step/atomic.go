@@ -41,7 +41,7 @@ func (c *effectCall) atomic(ctx context.Context, a *Atomic) (json.RawMessage, er
 		err = c.record(s, writes)
 		switch declined, ok := errors.AsType[*registry.Declined](err); {
 		case err == nil:
-			return replay(s)
+			return outcomeOf(s)
 		case ok && !declined.Invalid:
 			out = a.NotMet(declined.Index)
 		case ok || errors.Is(err, registry.ErrNoAtomic):

@@ -3,7 +3,6 @@ package step
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
@@ -12,7 +11,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// flushDelay is how long progress and artifacts wait for a commit to ride with.
+// flushDelay is how long progress, artifacts and the outcomes of keyed effects wait for a commit to ride with.
 const flushDelay = 150 * time.Millisecond
 
 // write is one commit. Whatever is pending goes in front of it.
@@ -28,15 +27,36 @@ type write struct {
 // queue adds an entry to the next commit, and sees to it that there is one. The caller holds mu.
 func (r *Run) queue(e task.Entry) {
 	r.pending = append(r.pending, e)
-	if r.flusher == nil {
+	if r.flusher == nil && !r.Dry {
 		r.flusher = time.AfterFunc(flushDelay, func() { _ = r.commit(write{flush: true}) }) // a failure is in r.lost
 	}
+}
+
+// keep queues an entry about an effect, and with now waits until it is stored. If the run is lost first, an outcome is
+// handed in. Goroutines that wait at the same time share a commit.
+func (r *Run) keep(e task.Entry, now bool) error {
+	r.mu.Lock()
+	r.queue(e)
+	now = now || r.lost != nil
+	r.mu.Unlock()
+	if !now {
+		return nil
+	}
+	return r.commit(write{flush: true})
 }
 
 // commit stores w. Any error but a refusal of w.atomic loses the run.
 func (r *Run) commit(w write) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
+	err := r.write(w)
+	if err != nil && !refusesAtomic(err) {
+		r.handIn()
+	}
+	return err
+}
+
+func (r *Run) write(w write) error {
 	for {
 		cmd, taken, whole, err := r.prepare(w)
 		if err != nil || (w.flush && taken == 0) {
@@ -49,7 +69,7 @@ func (r *Run) commit(w write) error {
 		if r.Probe != nil {
 			r.Probe.Committing(cmd)
 		}
-		err = r.apply(cmd, atomic)
+		err = r.persist(cmd, atomic, r.rec.Lease.Until)
 		if r.settle(cmd, taken, err); err != nil || whole {
 			return err
 		}
@@ -88,38 +108,39 @@ func (r *Run) prepare(w write) (cmd task.Advance, taken int, whole bool, err err
 	}
 	if w.last {
 		end := *r.ending
-		end.Unsure, end.Interrupted, end.Poll = slices.Sorted(maps.Keys(r.unsure)), r.interrupted, slices.Clone(r.poll)
+		end.Poll = slices.Clone(r.poll)
 		cmd.End = &end
 	}
 	return cmd, taken, true, nil
 }
 
-// apply tries harder than a caller's request would: an outcome that is not stored may cost a second effect
-// or a person's time. The command recognises its own success, so repeating it is safe.
-func (r *Run) apply(cmd task.Advance, atomic registry.Atomic) error {
-	const tries = 5
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.alive), max(r.Store.Policy.Lease, 10*time.Second))
+// persist tries harder than a caller's request would, until the given time: an outcome that is not stored may cost a
+// person's time. The command recognises its own success, so repeating it is safe.
+func (r *Run) persist(cmd task.Command, atomic registry.Atomic, until task.Time) error {
+	const firstPause, longestPause = 100 * time.Millisecond, time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(r.alive), max(until.Sub(r.Store.Time()), lateTime))
 	defer cancel()
-	for try := 1; ; try++ {
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		_, err := r.Store.ApplyWith(ctx, r.rec, cmd, atomic)
 		if task.CauseOf(err) == task.Expired {
 			return task.ErrFenced
 		}
-		if err == nil || errors.Is(err, task.ErrFenced) || store.Final(err) || try == tries || r.Store.Time() >= r.rec.Lease.Until {
-			return err
-		}
-		if store.Sleep(ctx, 50*time.Millisecond<<try) != nil {
+		if err == nil || errors.Is(err, task.ErrFenced) || store.Final(err) || r.Store.Time() >= until || store.Sleep(ctx, pause) != nil {
 			return err
 		}
 	}
 }
 
+func refusesAtomic(err error) bool {
+	_, declined := errors.AsType[*registry.Declined](err)
+	return declined || errors.Is(err, registry.ErrNoAtomic)
+}
+
 func (r *Run) settle(cmd task.Advance, taken int, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	_, declined := errors.AsType[*registry.Declined](err)
 	switch {
-	case declined || errors.Is(err, registry.ErrNoAtomic):
+	case refusesAtomic(err):
 		return
 	case err != nil:
 		r.lost = err

@@ -1,9 +1,11 @@
 package step
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"slices"
+	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/onceward/onceward/internal/task"
 )
@@ -14,88 +16,87 @@ const (
 	progressCall task.StepKind = "progress"
 )
 
+// leastContent is what an event counts as if it has less, or empty ones could grow a journal without bound.
+const leastContent = 16
+
 // Progress emits a status message, unless an earlier run has.
 func (r *Run) Progress(ctx context.Context, parts []task.Part) error {
-	nested, message := inside(ctx), said(parts)
+	nested, message := inside(ctx), said(task.Repaired(parts))
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	e := task.Entry{Status: &task.Status{State: task.Working, Parts: cloneParts(parts)}}
-	if nested {
-		// A step in flight goes on after a sibling has ended the run, and so may what it says.
-		if r.lost != nil {
-			return r.stopped()
-		}
-	} else {
+	e := task.Entry{Status: &task.Status{State: task.Working, Parts: message.Parts}}
+	// A step in flight goes on after a sibling has ended the run, and so may what it says.
+	if nested && r.lost != nil {
+		return r.stopped()
+	}
+	if !nested {
 		id, err := r.admit(false, progressCall, "progress")
 		if err != nil {
 			return err
 		}
-		if err := message.Check(); err != nil {
-			return refused(err)
-		}
-		// Progress has no name. It is a repeat if an earlier run said the same, which holds when a deploy has
-		// moved it, or got at least as far, which holds when the text has a time in it.
 		e.Call = id.Index + 1
-		if digest := message.Digest(); r.progress[digest] > 0 {
-			r.progress[digest]--
-			return nil
-		}
-		if e.Call <= r.lastProgress {
-			return nil
-		}
 	}
-	if err := r.countContent(message); err != nil {
+	if err := message.Check(); err != nil {
+		return r.refuseOutput(err)
+	}
+	if !nested && r.saidBefore(message, e.Call) {
+		return nil
+	}
+	if err := r.countContent(max(message.Size(), leastContent)); err != nil {
 		return err
 	}
 	r.queue(e)
 	return nil
 }
 
-// Artifact emits an artifact or a chunk of one, unless an earlier run has. A first chunk never appends.
-func (r *Run) Artifact(ctx context.Context, a task.Artifact) error {
-	nested := inside(ctx)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	id, err := r.admit(nested, artifactCall, a.ID)
-	if err != nil {
-		return err
+// saidBefore reports whether progress, which has no name, is a repeat. It is if an earlier run said the same, which
+// holds when a deploy has moved it, or got at least as far, which holds when the text has a time in it.
+// The caller holds mu.
+func (r *Run) saidBefore(message *task.Message, call int) bool {
+	if digest := message.Digest(); r.progress[digest] > 0 {
+		r.progress[digest]--
+		return true
 	}
-	call := id.Index + 1
-	if r.artifacts[chunkID{a.ID, call}] {
-		return nil
-	}
-	if err := r.countContent(&a); err != nil {
-		return err
-	}
-	a.Parts, a.Append = cloneParts(a.Parts), a.Append && call > 1
-	r.queue(task.Entry{Artifact: &a, Call: call})
-	return nil
+	return call <= r.lastProgress
 }
 
-// countContent checks what the agent is about to say against the limits. The caller holds mu.
-func (r *Run) countContent(content interface {
-	Check() error
-	Size() int
-},
-) error {
-	if err := content.Check(); err != nil {
-		return refused(err)
-	}
-	// Every event costs something, or empty ones could grow a journal without bound.
-	size := max(content.Size(), 16)
-	if r.used.Content+size > task.MaxContentBytes {
-		return refused(task.Refuse(task.TooLarge, "The task has reached its limit of 5 MiB of history and artifacts. Hand over a large file as a URL part."))
+// countContent holds what the agent is about to say against the task's limit. The caller holds mu.
+func (r *Run) countContent(size int) error {
+	if size > 0 && r.used.Content+size > task.MaxContentBytes {
+		return r.refuseOutput(task.Refuse(task.TooLarge, "The task has reached its limit of 5 MiB of history and artifacts. Hand over a large file as a URL part."))
 	}
 	r.used.Content += size
 	return nil
 }
 
-// cloneParts lets the agent reuse its buffers while the parts wait for their commit.
-func cloneParts(parts []task.Part) []task.Part {
-	parts = slices.Clone(parts)
-	for i := range parts {
-		p := &parts[i]
-		p.Raw, p.Data, p.Metadata = bytes.Clone(p.Raw), bytes.Clone(p.Data), bytes.Clone(p.Metadata)
+// RefuseOutput notes that something the agent has put out cannot be taken, and returns the failure for it.
+func (r *Run) RefuseOutput(err error) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.refuseOutput(err)
+}
+
+func (r *Run) refuseOutput(err error) error {
+	r.refused = &Failed{task.Failure{Code: string(cmp.Or(task.CauseOf(err), task.InvalidInput)), Message: err.Error()}}
+	r.refusedAt = r.admitted
+	return r.refused
+}
+
+// failsOnOutput reports whether end gives a task up because its output was refused: the agent has made no call since,
+// or passes the refusal on. An agent that has handled it and gone on may still fail for reasons of its own.
+// The caller holds mu.
+func (r *Run) failsOnOutput(end *task.Ending) bool {
+	if r.refused == nil || (end.State != task.Failed && end.State != task.Rejected) {
+		return false
 	}
-	return parts
+	return r.refusedAt == r.admitted || (len(end.Parts) > 0 && strings.Contains(end.Parts[0].Text, r.refused.Message))
+}
+
+func outputRefused(err error) task.Ending {
+	if f, ok := errors.AsType[*Failed](err); ok {
+		err = errors.New(f.Message)
+	}
+	return task.Ending{
+		Kind: task.Park, Parked: task.Parked{Reason: task.ParkOutput}, Fault: FaultOf(fmt.Errorf("the agent's output was refused: %w", err)),
+	}
 }

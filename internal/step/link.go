@@ -26,22 +26,29 @@ type Links interface {
 // ErrSetup marks an error of Links that only a deploy can mend.
 var ErrSetup = errors.New("the deployment is not set up for it")
 
-// link returns the recorded link of that name, or records the one that open makes.
-func (r *Run) link(ctx context.Context, name string, child bool, timeout time.Duration, open func(context.Context) (task.Link, error)) (*task.Link, error) {
-	c, err := r.enter(ctx, task.LinkStep, name)
+// link returns the recorded link of that name, or records the one that open makes. The input is a child's first message,
+// and nil for a callback.
+func (r *Run) link(ctx context.Context, name string, input json.RawMessage, timeout time.Duration, open func(context.Context) (task.Link, error)) (*task.Step, error) {
+	c, err := r.enter(ctx, request{kind: task.LinkStep, name: name, input: input, queues: true})
 	if err != nil {
 		return nil, err
 	}
 	defer c.leave()
+	child := input != nil
 	switch {
 	case len(name) > maxLinkName:
 		return nil, r.Misuse(c.id, "its name has %d bytes and the limit is %d", len(name), maxLinkName)
 	case c.recorded != nil && child == (c.recorded.Link.Kind == task.CallbackLink):
 		return nil, r.Misuse(c.id, "a child and a callback have this one name; give each its own")
 	case c.recorded != nil:
-		return c.recorded.Link, nil
+		return c.recorded, nil
 	}
-	if err := c.begin(ctx, 0); err != nil {
+	if err := c.begin(ctx, 0, func() error {
+		if !child {
+			return nil
+		}
+		return r.checkNew(c.about, name)
+	}); err != nil {
 		return nil, err
 	}
 	var link task.Link
@@ -56,16 +63,16 @@ func (r *Run) link(ctx context.Context, name string, child bool, timeout time.Du
 		return nil, c.Stop(c.retrying(out.Err))
 	}
 	if child && !r.countChild() {
-		return nil, &Failed{task.Failure{Code: string(task.TooLarge), Message: fmt.Sprintf(
-			"a task may have %d children, and a tree %d levels", task.MaxChildren, task.MaxTreeDepth)}}
+		return nil, r.RefuseOutput(task.Refuse(task.TooLarge, "a task may have %d children, and a tree %d levels", task.MaxChildren, task.MaxTreeDepth))
 	}
 	if timeout != 0 {
 		link.Deadline = r.Store.Time().Add(timeout)
 	}
-	if err := c.record(&task.Step{ID: c.id, Link: &link}, nil); err != nil {
+	s := &task.Step{ID: c.id, Input: c.about.Input, Link: &link}
+	if err := c.record(s, nil); err != nil {
 		return nil, &Stopped{Why: err.Error()}
 	}
-	return &link, nil
+	return s, nil
 }
 
 func (r *Run) countChild() bool {
@@ -77,21 +84,21 @@ func (r *Run) countChild() bool {
 
 // Callback returns the URL of the callback with that name.
 func (r *Run) Callback(ctx context.Context, name string, timeout time.Duration) (string, error) {
-	link, err := r.link(ctx, name, false, timeout, func(context.Context) (task.Link, error) { return r.Links.Callback(r.claimed.Key) })
+	s, err := r.link(ctx, name, nil, timeout, func(context.Context) (task.Link, error) { return r.Links.Callback(r.claimed.Key) })
 	if err != nil {
 		return "", err
 	}
-	return link.URL, nil
+	return s.Link.URL, nil
 }
 
 // Delegate starts the child with that name, unless it has been started.
 func (r *Run) Delegate(ctx context.Context, name, peer string, timeout time.Duration, parts []task.Part) error {
 	key := r.claimed.Key
-	m := task.Message{ID: task.Derive("child", r.Namespace, key.Caller, key.ID, name).String(), Role: task.User, Parts: parts}
+	m := task.Message{ID: task.Derive("child", r.Namespace, key.Caller, key.ID, name).String(), Role: task.User, Parts: task.Repaired(parts)}
 	if err := m.Check(); err != nil {
-		return refused(err)
+		return r.RefuseOutput(err)
 	}
-	link, err := r.link(ctx, name, true, timeout, func(ctx context.Context) (task.Link, error) {
+	s, err := r.link(ctx, name, inputOf(m), timeout, func(ctx context.Context) (task.Link, error) {
 		link, err := r.Links.Child(ctx, key, peer)
 		link.MessageID = m.ID
 		return link, err
@@ -99,18 +106,21 @@ func (r *Run) Delegate(ctx context.Context, name, peer string, timeout time.Dura
 	if err != nil {
 		return err
 	}
-	m.ID = link.MessageID
+	name, m.ID = s.ID.Name, s.Link.MessageID
 
-	start := task.StepID{Kind: task.EffectStep, Name: task.StartName(name)}
+	start := effectID(task.StartName(name))
 	r.mu.Lock()
-	signals := r.signals[name]
+	signals, since := r.signals[name], r.linked[name]
 	closed := len(signals) > 0 && signals[len(signals)-1].Final()
 	unstarted := r.steps[start] == nil && r.claimed.Intent(start.Name) == nil
+	if closed && unstarted {
+		r.tick(start)
+	}
 	r.mu.Unlock()
 	if closed && unstarted {
 		return nil // it has ended or timed out since a run died here
 	}
-	result, err := r.send(ctx, start.Name, name, link, "", m)
+	result, err := r.send(ctx, start.Name, s, since, "", m)
 	if err != nil || closed {
 		return err
 	}
@@ -136,30 +146,31 @@ func (r *Run) replied(name string, parts []task.Part) {
 
 // Answer answers the question that is the child's signal number n, counted from 1.
 func (r *Run) Answer(ctx context.Context, name string, n int, parts []task.Part) error {
-	id := task.StepID{Kind: task.LinkStep, Name: name}
 	r.mu.Lock()
-	linked, signals := r.steps[id], r.signals[name]
+	id := task.StepID{Kind: task.LinkStep, Name: r.storedName(task.LinkStep, name)}
+	linked, signals := r.steps[id], r.signals[id.Name]
 	r.mu.Unlock()
 	if linked == nil || n < 1 || n > len(signals) || signals[n-1].Final() {
 		return r.Misuse(id, "Answer takes a child's question, as Wait returned it")
 	}
-	question, effect := signals[n-1], fmt.Sprintf("answer:%s:%d", name, n)
-	m := task.Message{ID: task.Derive("answer", linked.Link.MessageID, effect).String(), Role: task.User, Parts: parts, Answers: question.Seq}
+	question, effect := signals[n-1], task.AnswerName(id.Name, n)
+	m := task.Message{ID: task.Derive("answer", linked.Link.MessageID, effect).String(), Role: task.User, Parts: task.Repaired(parts), Answers: question.Seq}
 	if err := m.Check(); err != nil {
-		return refused(err)
+		return r.RefuseOutput(err)
 	}
-	_, err := r.send(ctx, effect, name, linked.Link, question.TaskID, m)
+	// A child remembers an answer for as long as it takes any, so no repeat of one is too late.
+	_, err := r.send(ctx, effect, linked, r.Store.Time(), question.TaskID, m)
 	return err
 }
 
+// inputOf stands for a message as the input of a step.
+func inputOf(m task.Message) json.RawMessage { return fmt.Appendf(nil, `"%x"`, m.Digest()) }
+
 // send is a message to a child as an effect. Most servers do not deduplicate, and to those it is guarded.
-func (r *Run) send(ctx context.Context, effect, name string, link *task.Link, taskID string, m task.Message) (json.RawMessage, error) {
-	input, err := json.Marshal(fmt.Sprintf("%x", m.Digest()))
-	if err != nil {
-		return nil, err
-	}
+func (r *Run) send(ctx context.Context, effect string, linked *task.Step, since task.Time, taskID string, m task.Message) (json.RawMessage, error) {
+	name, link := linked.ID.Name, linked.Link
 	return r.Effect(ctx, Effect{
-		Name: effect, Input: input, KeyTTL: time.Duration(link.KeySeconds) * time.Second,
+		Name: effect, Input: inputOf(m), KeyTTL: time.Duration(link.KeySeconds) * time.Second, childSince: since,
 		Do: func(ctx context.Context, _ string) Outcome {
 			if link.Kind == task.RemoteLink {
 				r.mu.Lock()
@@ -170,39 +181,3 @@ func (r *Run) send(ctx context.Context, effect, name string, link *task.Link, ta
 		},
 	})
 }
-
-// Wait returns the journal's earliest signal from the named links that this run has not yet been given,
-// and its number among its link's. Later signals only ever come behind it, so every run sees one order.
-func (r *Run) Wait(ctx context.Context, names []string) (*task.Signal, int, error) {
-	nested := inside(ctx)
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	id, err := r.admit(nested, waitCall, "wait")
-	if err != nil {
-		return nil, 0, err
-	}
-	var next *arrival
-	for _, name := range names {
-		link, signals, given := task.StepID{Kind: task.LinkStep, Name: name}, r.signals[name], r.given[name]
-		switch {
-		case r.steps[link] == nil:
-			return nil, 0, r.stop(misuse(id, "it was given a Waiter that Delegate or Callback did not return"))
-		case given < len(signals):
-			if next == nil || signals[given].place < next.place {
-				next = &signals[given]
-			}
-		case id.Kind == waitCall && (given == 0 || !signals[given-1].Final()):
-			id = link
-		}
-	}
-	if next != nil {
-		r.given[next.From]++
-		return next.Signal, r.given[next.From], nil
-	}
-	if id.Kind == waitCall {
-		return nil, 0, r.stop(misuse(id, "all that it waits for has already ended, so it would wait for ever"))
-	}
-	return nil, 0, r.stop(task.Ending{Kind: task.Pause, Step: id, Await: true, Signals: r.claimed.Signals})
-}
-
-const waitCall task.StepKind = "wait"

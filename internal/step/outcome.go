@@ -14,10 +14,12 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// Outcome is what a step's function gave. Exactly one field is set.
+// Outcome is what a step's function gave. Exactly one field is set, apart from Stored.
 type Outcome struct {
 	Result  json.RawMessage
 	Failure *task.Failure
+	// Stored goes with a Failure that is the answer which the service keeps for the effect's key.
+	Stored bool
 	// Err is transient.
 	Err error
 	// Unrecordable says why a result could not be turned into JSON.
@@ -54,11 +56,6 @@ func (e *NotHappened) Unwrap() error { return e.Err }
 type Failed struct{ task.Failure }
 
 func (f *Failed) Error() string { return f.Code + ": " + f.Message }
-
-// refused turns a refusal of the agent's own content into a failure.
-func refused(err error) error {
-	return &Failed{task.Failure{Code: string(task.CauseOf(err)), Message: err.Error()}}
-}
 
 type panicked struct{ value, stack string }
 
@@ -98,7 +95,7 @@ func Clip(s string, n int) string {
 	if len(s) > n {
 		return strings.ToValidUTF8(s[:n], "") + "…"
 	}
-	return strings.ToValidUTF8(s, "\uFFFD")
+	return task.RepairedText(s)
 }
 
 type insideKey struct{}

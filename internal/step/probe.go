@@ -14,8 +14,11 @@ type Probe interface {
 	// Called is told of each call that the run admits, replayed or not, on the goroutine that made it.
 	// The run is locked meanwhile.
 	Called(id task.StepID)
-	// Given is told the input of the effect that was just called.
+	// Given is told the input of the effect or child that was just called. The run is locked meanwhile.
 	Given(id task.StepID, input json.RawMessage, digest task.InputDigest)
+	// Switching is told of each point at which goroutines can overtake each other with no function running: before a
+	// step returns its recorded outcome, and after a call has waited for another. It may block.
+	Switching(id task.StepID)
 	// Invoke stands between the run and each of the agent's step functions. It may block, or not call f.
 	Invoke(ctx context.Context, fn Function, f func(context.Context) Outcome) Outcome
 	// Committing is told of each command before it is written. A run writes one at a time.
@@ -44,6 +47,12 @@ type Function struct {
 }
 
 var roleNames = [...]string{Records: "record", DoesKeyed: "keyed", DoesGuarded: "guarded", Prepares: "atomic", Reconciles: "reconcile"}
+
+func (r *Run) switching(id task.StepID) {
+	if r.Probe != nil {
+		r.Probe.Switching(id)
+	}
+}
 
 // probed calls f in a span, and through the probe if there is one.
 func (c *call) probed(ctx context.Context, role Role, keyTTL time.Duration, f func(context.Context) Outcome) (out Outcome) {

@@ -23,6 +23,12 @@ type Config struct {
 	Links     Links
 	// Budget is the time that the run has for its steps. Zero is no limit.
 	Budget time.Duration
+	// Changes is what the agent declares of its steps.
+	Changes Changes
+	// Grace replaces DefaultGrace unless it is zero.
+	Grace time.Duration
+	// Dry makes a run that only replays: it runs no step's function, writes nothing, and ends with Verdict.
+	Dry bool
 	// Probe is nil except in crash tests.
 	Probe Probe
 }
@@ -37,6 +43,11 @@ type Run struct {
 	// alive ends when the lease is lost, the budget is spent or the run is over.
 	alive  context.Context
 	cancel context.CancelCauseFunc
+	// acting is the life of effects that have been sent. A lost lease does not end it.
+	acting    context.Context
+	endActing context.CancelCauseFunc
+	// halted is closed once the run has an ending.
+	halted chan struct{}
 	slots  chan struct{}
 	active sync.WaitGroup
 
@@ -47,18 +58,24 @@ type Run struct {
 
 	mu sync.Mutex
 	past
-	calls      map[task.StepID]int
-	running    map[task.StepID]bool
-	used       task.Usage
-	leaseUntil task.Time
-	pending    []task.Entry
-	flusher    *time.Timer
+	outputs outputs
+	calls   map[task.StepID]int
+	// running holds a channel for each name that has a call under way, which is closed when that call returns.
+	running map[task.StepID]chan struct{}
+	// admitted counts the calls that have begun, moves also those that have ended, and inFlight the steps at work.
+	admitted, moves, inFlight int
+	used                      task.Usage
+	leaseUntil                task.Time
+	pending                   []task.Entry
+	flusher                   *time.Timer
 	// progressed is set once this run has recorded a step; longest is the time that its slowest took.
 	progressed bool
 	longest    time.Duration
-	// unsure holds the keyed effects that have started and have no outcome.
-	unsure      map[string]bool
-	interrupted bool
+	// refused is the latest refusal of the agent's output, and refusedAt the number of the call that got it.
+	refused   *Failed
+	refusedAt int
+	// frontier is the first step that a dry run could not pass.
+	frontier task.StepID
 	// given counts the signals that Wait has returned from each link.
 	given map[string]int
 	// answered holds the children whose direct reply this run has made a signal of.
@@ -79,13 +96,19 @@ var ErrNoRun = errors.New("onceward: this context belongs to no run; pass on the
 // The run's own life does not depend on ctx: it lasts until Close.
 func Start(ctx context.Context, rec *store.Record, cfg Config) (context.Context, *Run) {
 	r := &Run{
-		Config: cfg, claimed: rec.Head, started: cfg.Store.Time(), rec: rec, past: recall(rec.Journal), writing: store.NewTurns(),
-		slots: make(chan struct{}, task.MaxOpenEffects), used: rec.Used, leaseUntil: rec.Lease.Until,
-		calls: map[task.StepID]int{}, running: map[task.StepID]bool{}, unsure: map[string]bool{},
-		given: map[string]int{}, answered: map[string]bool{},
+		Config: cfg, claimed: rec.Head, started: cfg.Store.Time(), rec: rec, writing: store.NewTurns(),
+		past: recall(&rec.Task, cfg.Changes), outputs: recallOutputs(rec.Journal, 0), used: rec.Used, leaseUntil: rec.Lease.Until,
+		halted: make(chan struct{}), slots: make(chan struct{}, task.MaxOpenEffects),
+		calls: map[task.StepID]int{}, running: map[task.StepID]chan struct{}{}, given: map[string]int{}, answered: map[string]bool{},
 	}
-	r.alive, r.cancel = context.WithCancelCause(context.WithValue(context.WithoutCancel(ctx), runKey{}, r))
-	go r.keepAlive()
+	r.acting, r.endActing = context.WithCancelCause(context.WithValue(context.WithoutCancel(ctx), runKey{}, r))
+	r.alive, r.cancel = context.WithCancelCause(r.acting)
+	if err := cfg.Changes.Check(); err != nil {
+		_ = r.Misuse(task.StepID{}, "%v", err)
+	}
+	if !cfg.Dry {
+		go r.keepAlive()
+	}
 	return r.alive, r
 }
 
@@ -109,7 +132,7 @@ func (r *Run) stopped() error {
 		return &Stopped{Why: r.lost.Error()}
 	case end == nil:
 		return nil
-	case end.Fault != nil && end.Step != (task.StepID{}):
+	case end.Fault != nil && end.Step != (task.StepID{}) && end.Fault.Unreached == nil:
 		return &Stopped{Why: fmt.Sprintf("%s: %s", end.Step, end.Fault.Error)}
 	case end.Fault != nil:
 		return &Stopped{Why: end.Fault.Error}
@@ -130,6 +153,9 @@ func (r *Run) Stop(end task.Ending) error {
 }
 
 func (r *Run) stop(end task.Ending) error {
+	if r.ending == nil {
+		close(r.halted)
+	}
 	if r.ending == nil || end.Kind > r.ending.Kind {
 		r.ending = &end
 	}
@@ -142,12 +168,56 @@ func (r *Run) Returned(end task.Ending) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.ending == nil {
-		r.ending = &end
+		_ = r.end(end) // what stands in its way has ended the run
 	}
 }
 
+// Conclude ends the task in the given state and with the given words, unless the run is ending already.
+func (r *Run) Conclude(state task.State, parts []task.Part) error {
+	words := said(task.Repaired(parts))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.stopped(); err != nil {
+		return err
+	}
+	if len(parts) > 0 {
+		if err := words.Check(); err != nil {
+			return r.refuseOutput(err)
+		}
+	}
+	if err := r.countContent(words.Size()); err != nil {
+		return err
+	}
+	return r.end(task.Ending{Kind: task.Finish, State: state, Parts: words.Parts})
+}
+
+// end gives the run the ending that the agent asks for, or returns why it has another. A task may not end in a way that
+// hides what it has done. The caller holds mu.
+func (r *Run) end(end task.Ending) error {
+	if end.Kind == task.Finish {
+		if r.acted && r.failsOnOutput(&end) {
+			return r.stop(outputRefused(r.refused))
+		}
+		if err := r.checkEnd(); err != nil {
+			return err
+		}
+		if err := r.settleArtifacts(); err != nil {
+			return err
+		}
+	}
+	_ = r.stop(end)
+	return nil
+}
+
+// Ending returns the error that every call now gets, or nil while the run goes on.
+func (r *Run) Ending() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.stopped()
+}
+
 // Interrupt cancels the contexts of the agent and of its steps.
-func (r *Run) Interrupt(cause error) { r.cancel(cause) }
+func (r *Run) Interrupt(cause error) { r.endActing(cause) }
 
 // Abandon gives up on the steps in flight. The task may neither finish nor pause without their outcomes.
 func (r *Run) Abandon() {
@@ -172,7 +242,7 @@ func (r *Run) Idle() <-chan struct{} {
 
 // Close writes the run's ending, which Stop or Returned has set. Its error is task.ErrFenced or a store fault.
 func (r *Run) Close() error {
-	defer r.cancel(errClosed)
+	defer r.Interrupt(errClosed)
 	return r.commit(write{last: true})
 }
 

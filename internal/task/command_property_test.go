@@ -139,6 +139,7 @@ func (l *life) advance(t *rapid.T) task.Advance {
 	switch oneOf(t, "entry", "none", "intent", "step", "artifact", "progress", "link") {
 	case "intent":
 		c.Entries = []task.Entry{{Intent: &task.Intent{Name: step.Name, Key: "k", Run: c.Run, Deadline: l.now.Add(time.Second), SettlesAt: l.now.Add(time.Minute)}}}
+		c.Entries[0].Intent.KeyedSince = oneOf(t, "keyed", 0, l.now)
 	case "step":
 		c.Entries = []task.Entry{{Step: &task.Step{ID: step, Input: task.InputDigest{1}, Result: json.RawMessage(`9007199254740993`)}}}
 	case "artifact":
@@ -154,7 +155,7 @@ func (l *life) advance(t *rapid.T) task.Advance {
 	c.End = oneOf(t, "ending", nil, nil,
 		&task.Ending{Kind: task.Pause, State: oneOf(t, "asks", task.InputRequired, task.AuthRequired), Parts: drawParts(t), At: oneOf(t, "timeout", 0, soon),
 			Step: task.StepID{Kind: task.QuestionStep, Name: step.Name}},
-		&task.Ending{Kind: task.Retry, Fault: fault, Unsure: []string{step.Name}, Parked: task.Parked{Step: step}},
+		&task.Ending{Kind: task.Retry, Fault: fault, Parked: task.Parked{Step: step}},
 		&task.Ending{Kind: task.Park, Fault: fault, Parked: task.Parked{Reason: task.ParkInDoubt, Step: step}},
 		&task.Ending{Kind: task.Finish, State: oneOf(t, "final", task.Completed, task.Failed, task.Rejected)},
 		&task.Ending{Kind: task.Pause, At: soon},

@@ -73,7 +73,9 @@ func (d *decision) add(e Entry) {
 		}
 	case e.Step != nil:
 		h.Attempts = 0
-		h.Used.Steps++
+		if e.Step.ID.Kind != WaitStep {
+			h.Used.Steps++
+		}
 		if e.Step.ID.Kind == EffectStep {
 			h.closeEffect(e.Step.ID.Name)
 		}
@@ -87,6 +89,11 @@ func (d *decision) add(e Entry) {
 	case e.Intent != nil:
 		h.closeEffect(e.Intent.Name)
 		h.Intents = append(h.Intents, *e.Intent)
+		if e.Intent.KeyedSince != 0 {
+			// Every later write would pay for the entry, and it says nothing that the effect's outcome will not.
+			d.Write = true
+			return
+		}
 	}
 	d.Entries = append(d.Entries, e)
 }
@@ -100,7 +107,7 @@ func (d *decision) fence() {
 	h := &d.Head
 	if h.leased() {
 		h.Contested, h.Lease.Until = true, 0
-		h.Exposure.Blind, h.Exposure.Until = true, d.now
+		h.Exposure.cutOff(d.now)
 	}
 	h.Fence++
 }
@@ -117,14 +124,15 @@ func (d *decision) park(p Parked) {
 // end gives the task its final state.
 func (d *decision) end(state State, parts []Part) {
 	h := &d.Head
-	h.RunAt, h.Question, h.Exposure, h.Awaiting = 0, nil, Exposure{}, false
+	h.RunAt, h.Question, h.Awaiting = 0, nil, false
+	d.intendExposed()
 	// Nobody is left to want a child's result, so polls and timeouts lapse. Only a cancel is passed down.
 	h.Errands = Errands{Raised: h.Errands.Raised, Rounds: h.Errands.Rounds}
 	if state == Canceled && h.Used.Children > 0 {
 		d.raise(d.now)
 	}
 	d.parkOnOpenIntent()
-	d.add(Entry{Status: &Status{State: state, Parts: parts, Parked: h.Parked}})
+	d.add(Entry{Status: &Status{State: state, Parts: parts, Parked: h.Parked, InDoubt: h.doubts()}})
 }
 
 // parkOnOpenIntent keeps an ended task before a person's eyes while any of its effects is in doubt.

@@ -3,6 +3,7 @@ package task
 import (
 	"crypto/sha256"
 	"encoding/binary"
+	"fmt"
 	"hash"
 	"io"
 
@@ -26,6 +27,22 @@ func (m *Message) Digest() Digest {
 		h.string(id)
 	}
 	h.int(m.Answers)
+	return h.sum()
+}
+
+// Extend returns the digest of an artifact's content once chunk has been applied to content with the digest d.
+// It leaves out the artifact's ID.
+func (d Digest) Extend(chunk *Artifact) Digest {
+	h := newHasher()
+	if chunk.Append {
+		h.bytes(d[:])
+	}
+	metadata, _ := canonicalMetadata(chunk.Metadata) // Check has refused what would fail
+	h.bytes(metadata)
+	h.string(fmt.Sprintf("%q %q %q %t %t", chunk.Name, chunk.Description, chunk.Extensions, chunk.More, chunk.Withdrawn))
+	for i := range chunk.Parts {
+		h.part(&chunk.Parts[i])
+	}
 	return h.sum()
 }
 

@@ -49,7 +49,7 @@ func (t *Task) History() []Message {
 	return history
 }
 
-// Artifacts returns each artifact with its chunks joined, in the order of first appearance.
+// Artifacts returns each artifact that has not been withdrawn, with its chunks joined, in the order of first appearance.
 func (t *Task) Artifacts() []Artifact {
 	var artifacts []Artifact
 	place := map[string]int{}
@@ -72,7 +72,20 @@ func (t *Task) Artifacts() []Artifact {
 		*a = *chunk
 		a.Parts, a.Append = slices.Clone(chunk.Parts), false
 	}
-	return artifacts
+	return slices.DeleteFunc(artifacts, func(a Artifact) bool { return a.Withdrawn })
+}
+
+// ArtifactPlaces numbers the artifacts by first appearance. One that is withdrawn keeps its number.
+func (t *Task) ArtifactPlaces() map[string]int {
+	places := map[string]int{}
+	for i := range t.Journal {
+		if a := t.Journal[i].Artifact; a != nil {
+			if _, known := places[a.ID]; !known {
+				places[a.ID] = len(places)
+			}
+		}
+	}
+	return places
 }
 
 // mergeMetadata lets a later chunk's members win, as the official SDK does.

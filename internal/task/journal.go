@@ -18,8 +18,8 @@ type Entry struct {
 	Subscription *Subscription `cbor:"12,keyasint,omitempty" json:"subscription,omitempty"`
 	Signal       *Signal       `cbor:"14,keyasint,omitempty" json:"signal,omitempty"`
 
-	// Call counts the agent's calls from 1: all those of Progress, or those for one artifact. By it a later
-	// run knows what not to emit again. It is zero for progress from inside a step, which is not replayed.
+	// Call counts the agent's calls from 1: all those of Progress, or those for one artifact. By it a later run knows
+	// what not to say again. It is zero for progress from inside a step, and for the artifacts of an executor.
 	Call int `cbor:"13,keyasint,omitempty" json:"-"`
 }
 
@@ -47,6 +47,8 @@ type Status struct {
 	// Parts is what the agent said with it, if anything.
 	Parts  []Part  `cbor:"2,keyasint,omitempty" json:"parts,omitempty"`
 	Parked *Parked `cbor:"3,keyasint,omitempty" json:"parked,omitempty"`
+	// InDoubt names the effects that had no outcome when the task ended with this status.
+	InDoubt []string `cbor:"4,keyasint,omitempty" json:"inDoubt,omitempty"`
 }
 
 // NotDone records that an effect is known not to have happened, so that it may run again.
@@ -61,8 +63,23 @@ type Fault struct {
 	Error   string `cbor:"3,keyasint" json:"error"`
 	Stack   string `cbor:"4,keyasint,omitempty" json:"stack,omitempty"`
 	Agent   string `cbor:"5,keyasint,omitempty" json:"agentVersion,omitempty"`
-	// Unsure names the keyed effects that the attempt sent and got no outcome of.
+	// Unsure names the keyed effects that the attempt sent with no intent, and got no outcome of. See Exposure.
 	Unsure []string `cbor:"6,keyasint,omitempty" json:"unsure,omitempty"`
+	// Unreached holds the recorded steps that an attempt which diverged did not come to.
+	Unreached []StepID `cbor:"7,keyasint,omitempty" json:"unreached,omitempty"`
+}
+
+// Effect returns the name of the effect that the entry opens or closes, or "" if it is about none.
+func (e *Entry) Effect() string {
+	switch {
+	case e.Step != nil && e.Step.ID.Kind == EffectStep:
+		return e.Step.ID.Name
+	case e.Intent != nil:
+		return e.Intent.Name
+	case e.NotDone != nil:
+		return e.NotDone.Name
+	}
+	return ""
 }
 
 // Size is what the entry's content counts as against the limits.

@@ -1,6 +1,9 @@
 package task
 
-import "encoding/json"
+import (
+	"encoding/json"
+	"fmt"
+)
 
 // LinkKind says what is at the far end of a link.
 type LinkKind string
@@ -30,6 +33,9 @@ type Link struct {
 
 // StartName returns the name of the effect that sends a child its first message.
 func StartName(link string) string { return "delegate:" + link }
+
+// AnswerName returns the name of the effect that answers a child's signal number n.
+func AnswerName(link string, n int) string { return fmt.Sprintf("answer:%s:%d", link, n) }
 
 // Started is the result of that effect.
 type Started struct {

@@ -66,6 +66,8 @@ type Artifact struct {
 	Append bool `cbor:"7,keyasint,omitempty" json:"append,omitempty"`
 	// More says that further chunks follow.
 	More bool `cbor:"8,keyasint,omitempty" json:"more,omitempty"`
+	// Withdrawn takes the artifact with this ID out of the task.
+	Withdrawn bool `cbor:"9,keyasint,omitempty" json:"withdrawn,omitempty"`
 }
 
 // framing is what each list element after the first counts as, so that empty ones are not free.

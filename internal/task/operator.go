@@ -3,6 +3,7 @@ package task
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 )
 
 // Actor says who acts on a task, and why.
@@ -66,6 +67,37 @@ func (c Redrive) decide(d *decision) error {
 	}
 	d.fence()
 	d.add(Entry{Action: &Action{Verb: "redrive", By: c.By}})
+	d.unpark()
+	return nil
+}
+
+// AcceptVerb is the verb of the action that Accept records.
+const AcceptVerb = "accept"
+
+// Accept lets a task go on past the divergence at which it parked. Later runs find the action in the journal, behind
+// the fault and the status that say what was accepted.
+type Accept struct {
+	Fence int64
+	By    Actor
+}
+
+func (Accept) readsJournal() {}
+
+func (c Accept) decide(d *decision) error {
+	h := &d.Head
+	if d.before.acted(c.By) {
+		return nil
+	}
+	switch err := h.checkParked(c.Fence, d.now); {
+	case err != nil:
+		return err
+	case h.Parked.Reason != ParkDiverged:
+		return h.refuse(InvalidInput, "The task is parked as %s, and has no divergence to accept.", h.Parked.Reason)
+	case strings.TrimSpace(c.By.Why) == "":
+		return h.refuse(InvalidInput, "Say why the divergence is harmless. Accepting it can start an effect that the task has already made under another name.")
+	}
+	d.fence()
+	d.add(Entry{Action: &Action{Verb: AcceptVerb, By: c.By, Step: h.Parked.Step.Name}})
 	d.unpark()
 	return nil
 }

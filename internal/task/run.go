@@ -44,7 +44,6 @@ func (c Claim) decide(d *decision) error {
 	h.Lease = Lease{Run: c.Run, Fence: h.Fence, Until: d.now.Add(d.policy.Lease), Agent: c.Agent}
 	h.RunAt, h.Awaiting = 0, false
 	h.Attempts++
-	h.Exposure.Since = Earliest(h.Exposure.Since, d.now)
 	d.Write = true
 	return nil
 }
@@ -93,10 +92,6 @@ type Ending struct {
 	Fault *Fault
 	// Parked is what the task parks with, also if a Retry turns out to be the last.
 	Parked Parked
-	// Unsure names the keyed effects that the run started and that gave no outcome.
-	Unsure []string
-	// Interrupted is set when the ending turned an effect away, which an earlier run may have started.
-	Interrupted bool
 	// Await makes a Pause last until there are more signals than Signals, which the run has seen.
 	Await   bool
 	Signals int
@@ -127,13 +122,13 @@ func (c Advance) decide(d *decision) error {
 
 func (d *decision) endRun(end *Ending) {
 	h := &d.Head
-	d.expose(end)
+	h.Exposure.dropIfEmpty()
 	for _, name := range end.Poll {
 		d.hint(name)
 	}
 	if end.Fault != nil {
 		fault := *end.Fault
-		fault.Attempt, fault.Step, fault.Agent, fault.Unsure = h.Attempts, end.Step, h.Lease.Agent, end.Unsure
+		fault.Attempt, fault.Step, fault.Agent = h.Attempts, end.Step, h.Lease.Agent
 		d.add(Entry{Fault: &fault})
 	}
 	switch end.Kind {
@@ -164,22 +159,29 @@ func (d *decision) endRun(end *Ending) {
 	}
 }
 
-// expose brings the exposure up to date at a run's orderly end.
-func (d *decision) expose(end *Ending) {
-	x := &d.Head.Exposure
-	for _, name := range end.Unsure {
-		x.Until = d.now
-		if len(x.Unsure) == MaxOpenEffects {
-			x.Blind = true
-		} else if !slices.Contains(x.Unsure, name) {
-			x.Unsure = append(x.Unsure, name)
+// Outcomes brings what became of a run's effects, after a cancel has ended the task under that run. It is the one
+// write that a run may make without the fence. It closes only intents that are still the run's own, and it changes
+// neither the task's state nor its events.
+type Outcomes struct {
+	Run Nonce
+	// Entries holds effects' steps and not-dones, and the intents of effects whose results cannot be recorded.
+	Entries []Entry
+}
+
+func (c Outcomes) decide(d *decision) error {
+	h := &d.Head
+	if !h.State.Ended() {
+		return ErrFenced
+	}
+	for _, e := range c.Entries {
+		if in := h.Intent(e.Effect()); in != nil && in.Run == c.Run && !in.Happened {
+			d.add(e)
 		}
 	}
-	// A run vouches for its own effects. For those of a run that vanished it takes a pause: only then has
-	// the agent gone as far as it can, and so come past whatever that run left.
-	if len(x.Unsure) == 0 && (!x.Blind || (end.Kind == Pause && !end.Interrupted)) {
-		*x = Exposure{}
+	if len(d.Entries) > 0 {
+		d.parkOnOpenIntent()
 	}
+	return nil
 }
 
 func (h *Head) closeEffect(name string) {

@@ -100,6 +100,10 @@ func (s *script) play(words []string) []string {
 		s.now = s.after(words[1])
 		return nil
 	}
+	if words[0] == "exposed" {
+		s.task.Exposure = Exposure{Since: s.now, Unsure: strings.Fields(opt["unsure"])}
+		return nil
+	}
 	cmd := s.command(words[0], opt)
 	change, err := Decide(&s.task, cmd, s.now, s.policy)
 	if r, ok := errors.AsType[*Refusal](err); ok {
@@ -146,6 +150,11 @@ func (s *script) command(verb string, opt options) Command {
 		return Nudged{Version: s.task.Version, Woke: s.task.Owed()}
 	case "redrive":
 		return Redrive{Fence: s.number(opt["fence"]), By: by}
+	case "accept":
+		by.Why = opt["why"]
+		return Accept{Fence: s.number(opt["fence"]), By: by}
+	case "outcome":
+		return Outcomes{Run: s.runs[opt["run"]].Run, Entries: []Entry{{Step: &Step{ID: StepID{Kind: EffectStep, Name: opt["step"]}, Result: []byte("1")}}}}
 	case "resolve":
 		resolve := Resolve{Fence: s.number(opt["fence"]), By: by, Step: opt["step"]}
 		if result := opt["result"]; result != "" {
@@ -165,16 +174,21 @@ func (s *script) advance(verb string, opt options) Advance {
 	case "record":
 		cmd.Entries = []Entry{{Step: &Step{ID: effect, Result: []byte("1")}}}
 	case "intend":
-		cmd.Entries = []Entry{{Intent: &Intent{Name: effect.Name, Key: "ow_1", SettlesAt: s.after(opt["settles"])}}}
+		intent := &Intent{Name: effect.Name, Key: "ow_1", Run: run.Run, SettlesAt: s.after(opt["settles"])}
+		if _, keyed := opt["keyed"]; keyed {
+			intent.KeyedSince = s.now
+		}
+		cmd.Entries = []Entry{{Intent: intent}}
+	case "diverge":
+		cmd.End = &Ending{Kind: Park, Parked: Parked{Reason: ParkDiverged, Step: effect}}
 	case "ask":
 		cmd.End = &Ending{Kind: Pause, State: InputRequired, Step: StepID{Kind: QuestionStep, Name: "q"}, At: s.after(opt["timeout"])}
 	case "sleep":
 		cmd.End = &Ending{Kind: Pause, At: s.after(opt["for"])}
-		_, cmd.End.Interrupted = opt["interrupted"]
 	case "yield":
 		cmd.End = &Ending{Kind: Yield}
 	case "fail":
-		cmd.End = &Ending{Kind: Retry, Fault: &Fault{Error: "503"}, Unsure: strings.Fields(opt["unsure"])}
+		cmd.End = &Ending{Kind: Retry, Fault: &Fault{Error: "503"}}
 	case "doubt":
 		cmd.End = &Ending{Kind: Park, Parked: Parked{Reason: ParkInDoubt, Step: effect}}
 	case "complete":
@@ -199,6 +213,9 @@ func (s *script) describe(c Change) []string {
 	lines := []string{line}
 	if h.Parked != nil {
 		lines = append(lines, strings.TrimSpace(fmt.Sprintf("parked %s %s", h.Parked.Reason, h.Parked.Step.Name)))
+	}
+	if fx := s.task.Effects(); fx != nil && len(fx.Happened)+len(fx.InDoubt) > 0 {
+		lines = append(lines, fmt.Sprintf("happened=%s inDoubt=%s", fx.Happened, fx.InDoubt))
 	}
 	return lines
 }

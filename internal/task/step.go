@@ -17,6 +17,8 @@ const (
 	QuestionStep StepKind = "question"
 	SleepStep    StepKind = "sleep"
 	LinkStep     StepKind = "link"
+	// WaitStep marks a call of Wait at which a run paused. It has no outcome, and only shows how far that run got.
+	WaitStep StepKind = "wait"
 )
 
 // StepID names a step within its task. Index counts earlier calls with the same name; an effect's is zero.
@@ -39,7 +41,7 @@ type InputDigest [16]byte
 // Step is the recorded outcome of a step: a result or a failure.
 type Step struct {
 	ID StepID `cbor:"1,keyasint" json:"id"`
-	// Input is zero where there is none, or where it is not known.
+	// Input is an effect's input, or a child's first message. It is zero where there is none, or where it is not known.
 	Input   InputDigest     `cbor:"2,keyasint,omitzero" json:"-"`
 	Result  json.RawMessage `cbor:"3,keyasint,omitempty" json:"result,omitempty"`
 	Failure *Failure        `cbor:"4,keyasint,omitempty" json:"failure,omitempty"`
@@ -65,7 +67,8 @@ type Failure struct {
 // TimeoutCode is the code of the failure that a question gets when nobody answers in time.
 const TimeoutCode = "TIMEOUT"
 
-// Intent says that an effect may have happened and has no recorded outcome.
+// Intent says that an effect may have happened and has no recorded outcome. A run must store one before it sends the
+// effect's request, so that whatever becomes of the run, the task knows the effect's name and key.
 type Intent struct {
 	Name  string      `cbor:"1,keyasint" json:"name"`
 	Key   string      `cbor:"2,keyasint" json:"key"`
@@ -78,6 +81,8 @@ type Intent struct {
 	SettlesAt Time `cbor:"6,keyasint" json:"settlesAt"`
 	// Happened is set when the effect returned an outcome that could not be recorded.
 	Happened bool `cbor:"7,keyasint,omitempty" json:"happened,omitempty"`
+	// KeyedSince is when a keyed effect's key may first have reached its service. It is zero for a guarded effect.
+	KeyedSince Time `cbor:"8,keyasint,omitempty" json:"keyedSince,omitempty"`
 }
 
 // Intent returns the open intent of the named effect, or nil.
@@ -87,25 +92,6 @@ func (h *Head) Intent(name string) *Intent {
 	}
 	return nil
 }
-
-// Exposure stands in for the intent that a keyed effect does not write. It bounds the age of any key that
-// a service may have seen without the task's knowing, so that no key is sent again after it was forgotten.
-type Exposure struct {
-	// Since is the claim time of the oldest run that may have left a keyed effect unrecorded.
-	Since Time `cbor:"1,keyasint,omitempty"`
-	// Until is when the latest such run stopped. It is zero while only the current run is in question.
-	Until Time `cbor:"2,keyasint,omitempty"`
-	// Unsure names the keyed effects that are known to have ended without an outcome.
-	Unsure []string `cbor:"3,keyasint,omitempty"`
-	// Blind is set once a run has vanished without saying which effects it had started.
-	Blind bool `cbor:"4,keyasint,omitempty"`
-}
-
-// Covers reports whether an earlier run may have left the named keyed effect unrecorded.
-func (x *Exposure) Covers(name string) bool { return x.Blind || x.Names(name) }
-
-// Names reports whether one is known to have.
-func (x *Exposure) Names(name string) bool { return slices.Contains(x.Unsure, name) }
 
 // MaxOpenEffects bounds the effects in flight at once, and with them the head's intents.
 const MaxOpenEffects = 100
@@ -123,6 +109,10 @@ const (
 	ParkUnrecordable ParkReason = "RESULT_UNRECORDABLE"
 	// ParkAgentFault: the agent misused a step, or cannot read what an earlier version recorded.
 	ParkAgentFault ParkReason = "AGENT_FAULT"
+	// ParkDiverged: the agent does not do what its earlier runs recorded, and going on could repeat or hide an effect.
+	ParkDiverged ParkReason = "REPLAY_DIVERGED"
+	// ParkOutput: the task has acted, and would have failed because its own output is malformed or past a limit.
+	ParkOutput ParkReason = "OUTPUT_REFUSED"
 	// ParkUnreachable: for days, a child's agent has not said what became of the child.
 	ParkUnreachable ParkReason = "PEER_UNREACHABLE"
 )
@@ -139,4 +129,6 @@ type Parked struct {
 	Since     Time   `cbor:"6,keyasint" json:"since"`
 	Attempts  int    `cbor:"7,keyasint,omitempty" json:"attempts"`
 	Agent     string `cbor:"8,keyasint,omitempty" json:"agentVersion,omitempty"`
+	// Unreached holds the first few recorded steps that a run which diverged did not come to.
+	Unreached []StepID `cbor:"9,keyasint,omitempty" json:"unreached,omitempty"`
 }

@@ -2,7 +2,6 @@ package webhook
 
 import (
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -18,25 +17,13 @@ func payload(d *deliver.Delivery) (body []byte, mediaType string, err error) {
 	switch d.Subscription.Dialect {
 	case task.V01:
 		body, err = wire.Marshal(wire.NewEvent0(task.V01, &d.Task, d.Event()))
-	case task.V03:
-		body, err = wire.Marshal(wire.NewTask0(task.V03, atEvent(d), wire.View{History: wire.HistoryLength{Set: true}}))
+	case task.V03: // which posts whole tasks
+		body, err = wire.Marshal(wire.NewTask0(task.V03, d.Task.AtEvent(d.Event().Seq), wire.View{History: wire.HistoryLength{Set: true}}))
 	default:
-		body, err = wire.Marshal(a2a.StreamResponse{Event: wire.NewEvent10(&d.Task.Head, d.Event())})
+		body, err = wire.Marshal(a2a.StreamResponse{Event: wire.NewEvent10(&d.Task, d.Event())})
 		return body, "application/a2a+json", err
 	}
 	return body, "application/json", err
-}
-
-// atEvent returns the task as the event left it, for A2A 0.3, which posts whole tasks.
-func atEvent(d *deliver.Delivery) *task.Task {
-	t := &task.Task{Head: task.Head{Key: d.Task.Key, ContextID: d.Task.ContextID, Seq: d.Event().Seq}, Journal: d.Task.Journal}
-	for _, e := range slices.Backward(t.Journal) {
-		if e.Status != nil {
-			t.State, t.Parked, t.StatusAt = e.Status.State, e.Status.Parked, e.At
-			break
-		}
-	}
-	return t
 }
 
 // id is derived, so that no caller's text reaches a header. It goes by the subscription's ID, which

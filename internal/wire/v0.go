@@ -101,7 +101,7 @@ func DialectOf(h *task.Head) task.Dialect {
 // NewTask0 returns t in the shape of d, which is A2A 0.1 or 0.3.
 func NewTask0(d task.Dialect, t *task.Task, v View) Task0 {
 	out := Task0{
-		ID: t.Key.ID, Metadata: Metadata{v.onceward(&t.Head)},
+		ID: t.Key.ID, Metadata: Metadata{v.onceward(t)},
 		Status: Status0{State: state0(d, t.State), Message: message0(d, &t.Head, t.StatusMessage()), Timestamp: t.StatusAt.String()},
 	}
 	if d == task.V01 {
@@ -109,8 +109,9 @@ func NewTask0(d task.Dialect, t *task.Task, v View) Task0 {
 	} else {
 		out.Kind, out.ContextID = "task", t.ContextID
 	}
-	for i, a := range t.Artifacts() {
-		out.Artifacts = append(out.Artifacts, artifact0(d, &a, i))
+	places := t.ArtifactPlaces()
+	for _, a := range t.Artifacts() {
+		out.Artifacts = append(out.Artifacts, artifact0(d, &a, places[a.ID]))
 	}
 	for _, m := range v.history(t, d) {
 		out.History = append(out.History, message0(d, &t.Head, &m))
@@ -120,15 +121,14 @@ func NewTask0(d task.Dialect, t *task.Task, v View) Task0 {
 
 // NewEvent0 returns one of t's events in the shape of d, which is A2A 0.1 or 0.3.
 func NewEvent0(d task.Dialect, t *task.Task, e *task.Entry) Event0 {
-	out, kind := Event0{Metadata: Metadata{eventOnceward(e)}}, "status-update"
+	out, kind := Event0{Metadata: Metadata{eventOnceward(t, e)}}, "status-update"
 	if s := e.Status; s != nil {
 		out.Status = &Status0{State: state0(d, s.State), Message: message0(d, &t.Head, t.Said(e)), Timestamp: e.At.String()}
 		out.Final = new(s.State.Ended() || s.State.Waiting())
 	} else {
 		chunk := Chunk{Append: e.Artifact.Append, LastChunk: !e.Artifact.More}
 		if d == task.V01 {
-			index := slices.IndexFunc(t.Artifacts(), func(a task.Artifact) bool { return a.ID == e.Artifact.ID })
-			out.Artifact = new(artifact0(d, e.Artifact, index))
+			out.Artifact = new(artifact0(d, e.Artifact, t.ArtifactPlaces()[e.Artifact.ID]))
 			out.Artifact.Chunk = chunk
 		} else {
 			kind, out.Artifact, out.Chunk = "artifact-update", new(artifact0(d, e.Artifact, 0)), chunk

@@ -14,7 +14,7 @@ import (
 // NewTask10 returns t as A2A 1.0 has it. Data and the values of metadata are json.RawMessage.
 func NewTask10(t *task.Task, v View) *a2a.Task {
 	out := &a2a.Task{
-		ID: a2a.TaskID(t.Key.ID), ContextID: t.ContextID, Metadata: onceward10(v.onceward(&t.Head)),
+		ID: a2a.TaskID(t.Key.ID), ContextID: t.ContextID, Metadata: onceward10(v.onceward(t)),
 		Status: status10(&t.Head, t.State, t.StatusMessage(), t.StatusAt),
 	}
 	if !v.NoArtifacts {
@@ -52,8 +52,9 @@ type Page10 struct {
 }
 
 // NewEvent10 returns one of a task's events as A2A 1.0 has it. On the wire it goes in an a2a.StreamResponse.
-func NewEvent10(h *task.Head, e *task.Entry) a2a.Event {
-	id, metadata := a2a.TaskID(h.Key.ID), onceward10(eventOnceward(e))
+func NewEvent10(t *task.Task, e *task.Entry) a2a.Event {
+	h := &t.Head
+	id, metadata := a2a.TaskID(h.Key.ID), onceward10(eventOnceward(t, e))
 	if e.Status != nil {
 		return &a2a.TaskStatusUpdateEvent{TaskID: id, ContextID: h.ContextID, Metadata: metadata, Status: status10(h, e.Status.State, h.Said(e), e.At)}
 	}

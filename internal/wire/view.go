@@ -23,6 +23,10 @@ type Onceward struct {
 	Replayed  *bool   `json:"replayed,omitempty"`
 	ExpiresAt string  `json:"expiresAt,omitempty"`
 	Parked    *Parked `json:"parked,omitempty"`
+	// Effects is set once the task has ended in any way but a completion with nothing in doubt.
+	Effects *task.Effects `json:"effects,omitempty"`
+	// Withdrawn is set on the event that takes an artifact out of the task.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // Parked is what a caller sees of a park. The evidence is for operators.
@@ -31,16 +35,23 @@ type Parked struct {
 	Step   string          `json:"step,omitempty"`
 	Key    string          `json:"key,omitempty"`
 	Since  string          `json:"since"`
+	// Unreached names recorded steps that a run which diverged did not come to.
+	Unreached []string `json:"unreached,omitempty"`
 }
 
-func (v View) onceward(h *task.Head) Onceward {
-	return Onceward{Seq: h.Seq, Fence: h.Fence, Replayed: v.Replayed, ExpiresAt: h.Retention.ExpiresAt.String(), Parked: parked(h.Parked)}
+func (v View) onceward(t *task.Task) Onceward {
+	return Onceward{
+		Seq: t.Seq, Fence: t.Fence, Replayed: v.Replayed, ExpiresAt: t.Retention.ExpiresAt.String(), Parked: parked(t.Parked), Effects: t.Effects(),
+	}
 }
 
-func eventOnceward(e *task.Entry) Onceward {
-	o := Onceward{Seq: e.Seq}
-	if e.Status != nil {
-		o.Parked = parked(e.Status.Parked)
+func eventOnceward(t *task.Task, e *task.Entry) Onceward {
+	if e.Status == nil {
+		return Onceward{Seq: e.Seq, Withdrawn: e.Artifact.Withdrawn}
+	}
+	o := Onceward{Seq: e.Seq, Parked: parked(e.Status.Parked)}
+	if e.Status.State.Ended() {
+		o.Effects = t.AtEvent(e.Seq).Effects()
 	}
 	return o
 }
@@ -49,7 +60,11 @@ func parked(p *task.Parked) *Parked {
 	if p == nil {
 		return nil
 	}
-	return &Parked{Reason: p.Reason, Step: p.Step.Name, Key: p.Key, Since: p.Since.String()}
+	out := &Parked{Reason: p.Reason, Step: p.Step.Name, Key: p.Key, Since: p.Since.String()}
+	for _, id := range p.Unreached {
+		out.Unreached = append(out.Unreached, id.Name)
+	}
+	return out
 }
 
 // history is all of it by default, except in A2A 0.1, which gives it only on request.

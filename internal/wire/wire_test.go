@@ -25,8 +25,8 @@ func TestEventsInEachDialect(t *testing.T) {
 		`{"id":"t","status":{"state":"input-required","timestamp":"1970-01-01T00:00:01.000Z"},"final":true,"metadata":{"onceward":{"seq":4}}}`:                                                        NewEvent0(task.V01, tk, status),
 		`{"kind":"artifact-update","taskId":"t","contextId":"c","artifact":{"artifactId":"b","parts":[{"kind":"text","text":"x"}]},"append":true,"lastChunk":true,"metadata":{"onceward":{"seq":3}}}`: NewEvent0(task.V03, tk, chunk),
 		`{"kind":"status-update","taskId":"t","contextId":"c","status":{"state":"input-required","timestamp":"1970-01-01T00:00:01.000Z"},"final":true,"metadata":{"onceward":{"seq":4}}}`:             NewEvent0(task.V03, tk, status),
-		`{"artifactUpdate":{"append":true,"artifact":{"artifactId":"b","parts":[{"text":"x"}]},"contextId":"c","lastChunk":true,"taskId":"t","metadata":{"onceward":{"seq":3}}}}`:                     a2a.StreamResponse{Event: NewEvent10(&tk.Head, chunk)},
-		`{"statusUpdate":{"contextId":"c","status":{"state":"TASK_STATE_INPUT_REQUIRED","timestamp":"1970-01-01T00:00:01.000Z"},"taskId":"t","metadata":{"onceward":{"seq":4}}}}`:                     a2a.StreamResponse{Event: NewEvent10(&tk.Head, status)},
+		`{"artifactUpdate":{"append":true,"artifact":{"artifactId":"b","parts":[{"text":"x"}]},"contextId":"c","lastChunk":true,"taskId":"t","metadata":{"onceward":{"seq":3}}}}`:                     a2a.StreamResponse{Event: NewEvent10(tk, chunk)},
+		`{"statusUpdate":{"contextId":"c","status":{"state":"TASK_STATE_INPUT_REQUIRED","timestamp":"1970-01-01T00:00:01.000Z"},"taskId":"t","metadata":{"onceward":{"seq":4}}}}`:                     a2a.StreamResponse{Event: NewEvent10(tk, status)},
 	} {
 		if got, err := Marshal(event); err != nil || string(got) != want {
 			t.Errorf("got  %s, %v\nwant %s", got, err, want)

@@ -9,6 +9,9 @@
 //   - [Ask] and [Sleep] to wait, for minutes or for weeks, with nothing running;
 //   - [Delegate], [Callback] and [Wait] for work that others do.
 //
+// Each run is held against what earlier runs recorded. If a deploy or chance leads it elsewhere, the task parks before
+// any effect can happen twice. [Change] says how to tell it of a change that you mean.
+//
 // Every call returns one of two kinds of error. A [*Failure] is final and the same on every run, and the
 // agent may handle it. Any other means that the run is ending: return it. An agent that does not is
 // overruled, since every further call refuses and the task does not complete.
@@ -25,11 +28,15 @@ type Func func(ctx context.Context, t Task) error
 // Agent is a function with what the worker needs to know about it.
 type Agent struct {
 	Run Func
-	// Version is kept with every failed attempt and parked task, to tell an operator which code it was.
+	// Version is kept with every failed attempt and parked task, to tell an operator which code it was. A divergence that
+	// an operator accepts is accepted for that version.
 	// The default is the binary's VCS revision or module version.
 	Version string
 	// Peers lists the remote agents that Run delegates to. Keep one listed until its last child has ended.
 	Peers []Peer
+	// Changes tells tasks that an earlier version started how this version's steps differ. Keep each one until those
+	// tasks have ended.
+	Changes []Change
 }
 
 // Task is what a run starts from. It is the same on every run.
@@ -38,6 +45,9 @@ type Task struct {
 	ContextID string
 	// Caller is the authenticated owner of the task.
 	Caller string
+	// ParentID is the ID of the task that delegated this one within this deployment. It is empty for a task that came in
+	// through the API, whatever its message says, so it tells the agent's own word from a caller's.
+	ParentID string
 	// Message is the first message. Later ones are what [Ask] returns.
 	Message Message
 }

@@ -107,11 +107,11 @@ func Wait(ctx context.Context, ws ...Waiter) (Event, error) {
 	for i, w := range ws {
 		names[i] = w.name
 	}
-	s, number, err := r.Wait(ctx, names)
+	s, from, number, err := r.Wait(ctx, names)
 	if err != nil {
 		return Event{}, err
 	}
-	e := Event{From: Waiter{s.From}, State: State(s.State), TaskID: s.TaskID, Message: messageOf(&task.Message{Parts: s.Parts}), number: number}
+	e := Event{From: Waiter{from}, State: State(s.State), TaskID: s.TaskID, Message: messageOf(&task.Message{Parts: s.Parts}), number: number}
 	for _, a := range s.Artifacts {
 		parts := messageOf(&task.Message{Parts: a.Parts}).Parts
 		e.Artifacts = append(e.Artifacts, Output{ID: a.ID, Name: a.Name, Description: a.Description, Parts: parts, Metadata: a.Metadata})

@@ -27,14 +27,14 @@ func (k Key) UUID() string {
 
 // Effect is work that changes the world and must happen once. I and O must survive a trip through JSON.
 //
+// The task stores the effect's name and key before Do is called, so no crash, cancel or deploy can hide it.
 // With a KeyTTL it is keyed: after a crash or a transient error, Do runs again with the same key, and the
-// service drops the duplicate. Without one it is guarded: an intent is written first, and if no outcome
-// follows, the effect is in doubt. An effect in doubt never runs again on a guess. Reconcile settles it, or
-// the task parks until a person does.
+// service drops the duplicate. Without one it is guarded: if no outcome follows, the effect is in doubt. An effect
+// in doubt never runs again on a guess. Reconcile settles it, or the task parks until a person does.
 type Effect[I, O any] struct {
 	// Do carries the effect out, and must give up when its context ends. A [*Failure] says that the service
-	// refused for good, and is recorded. [Retry] says that nothing happened. Any other error leaves it open
-	// whether anything did.
+	// refused for good, and is recorded unless an earlier attempt may have happened: see Failure.Stored. [Retry] says
+	// that this request did nothing. Any other error leaves it open whether it did.
 	Do func(ctx context.Context, key Key, in I) (O, error)
 
 	// KeyTTL is how long the service promises to remember a key. Zero makes the effect guarded. Too long, and
@@ -55,7 +55,8 @@ type Effect[I, O any] struct {
 }
 
 // Once carries out the effect, unless the task already has. The name is the intent, such as "pay/PO-17":
-// a second call with it returns the recorded outcome, and one with other input fails with [CodeInputMismatch].
+// a second call with it gets the outcome of the first, also while that is still running, and one with other input
+// fails with [CodeInputMismatch]. If a later run starts with other input under the name, the task parks.
 func (e Effect[I, O]) Once(ctx context.Context, name string, in I) (O, error) {
 	var zero O
 	r, err := step.From(ctx)

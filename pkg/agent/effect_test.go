@@ -313,21 +313,17 @@ func TestALateOutcomeIsEvidenceAndChangesNothing(t *testing.T) {
 	r := begin(t, b.pays(b.effect(0)))
 	var version int64
 	b.mishaps = []func() error{func() error {
-		rec, err := r.Service.Cancel(t.Context(), rig.Key)
-		version = rec.Version
-		return err
+		version = r.Wake().Version // a rival, once the lease has run out
+		return nil
 	}}
 	rec := r.Wake()
 	r.WantParked(rec, task.ParkInDoubt)
-	if rec.State != task.Canceled || rec.Version != version || len(b.got) > 0 {
-		t.Errorf("the task is %s at version %d, and the agent got %v; want it as the cancel left it at %d", rec.State, rec.Version, b.got, version)
+	if rec.Version != version || len(b.got) > 0 {
+		t.Errorf("the task is at version %d, and the agent got %v; want it as the rival left it at %d", rec.Version, b.got, version)
 	}
 	late, err := r.Store.Late(t.Context(), rig.Key)
 	if err != nil || len(late) != 1 || late[0].Result != "5" || late[0].Key != string(b.keys[0]) || late[0].Fence != 1 {
 		t.Errorf("late outcomes %+v, %v", late, err)
-	}
-	if err := r.Resolve("pay", "5"); err != nil || !r.Task().Retained() {
-		t.Errorf("resolve: %v; retention has started: %t", err, r.Task().Retained())
 	}
 }
 

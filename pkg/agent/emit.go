@@ -20,7 +20,8 @@ func Progress(ctx context.Context, parts ...Part) error {
 }
 
 // Artifact gives the caller a result, whose ID is its name. A second call with the name replaces it.
-// It is written as [Progress] is, and a later run does not emit it again.
+// It is written as [Progress] is. The task's artifacts are those of its latest run: one that a later run emits unchanged
+// makes no second event, one that differs is replaced, and one that is not emitted again is withdrawn.
 func Artifact(ctx context.Context, name string, parts ...Part) error {
 	return emit(ctx, task.Artifact{ID: name, Name: name, Parts: storedParts(parts)})
 }

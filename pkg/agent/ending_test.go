@@ -263,8 +263,8 @@ func TestARunThatIgnoresItsDeadlineGivesUpItsLease(t *testing.T) {
 		if err := invoke(t, r, time.Minute); err != nil {
 			t.Fatal(err)
 		}
-		if rec := r.Task(); rec.Lease.Until != 0 || rec.RunAt == 0 || !rec.Exposure.Names("pay") {
-			t.Errorf("lease %+v, next run %s, exposure %+v", rec.Lease, rec.RunAt, rec.Exposure)
+		if rec := r.Task(); rec.Lease.Until != 0 || rec.RunAt == 0 || rec.Intent("pay") == nil {
+			t.Errorf("lease %+v, next run %s, intents %+v", rec.Lease, rec.RunAt, rec.Intents)
 		}
 	})
 }

@@ -12,6 +12,10 @@ import (
 type Failure struct {
 	Code    string
 	Message string
+	// Stored is for the Do of a keyed [Effect]. It says that this is the answer which the service keeps for the key, as a
+	// card decline is, and so holds for every attempt. Any other refusal, such as an HTTP 401, speaks only for its own
+	// request: after an attempt whose outcome is unknown, it leaves the effect in doubt.
+	Stored bool
 }
 
 func (f *Failure) Error() string {
@@ -27,7 +31,7 @@ const (
 	CodeRejected = "REJECTED"
 	// CodeTimeout says that what the agent waited for did not come in time.
 	CodeTimeout = "TIMEOUT"
-	// CodeInputMismatch says that an effect's name was used before with other input.
+	// CodeInputMismatch says that this run has already called an effect's name with other input.
 	CodeInputMismatch = "INPUT_MISMATCH"
 	// CodeTooLarge says that a question, progress or an artifact is past a limit.
 	CodeTooLarge = "TOO_LARGE"

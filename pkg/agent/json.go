@@ -37,7 +37,7 @@ func outcomeOf[T any](v T, err error) step.Outcome {
 	}
 	_, retry := errors.AsType[*step.NotHappened](err)
 	if f, ok := errors.AsType[*Failure](err); ok && !retry {
-		return step.Outcome{Failure: &task.Failure{Code: step.Clip(f.Code, task.MaxKeyBytes), Message: step.Clip(f.Message, task.MaxValueBytes)}}
+		return step.Outcome{Failure: &task.Failure{Code: step.Clip(f.Code, task.MaxKeyBytes), Message: step.Clip(f.Message, task.MaxValueBytes)}, Stored: f.Stored}
 	}
 	return step.Outcome{Err: err}
 }

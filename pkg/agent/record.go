@@ -2,6 +2,7 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 
 	"github.com/onceward/onceward/internal/step"
 	"github.com/onceward/onceward/internal/task"
@@ -12,16 +13,34 @@ import (
 // between f and its record, f runs again.
 //
 // A record is known by its name and by how many records of that name came before it, so a loop can use one
-// name. Steps that run at the same time need distinct names, and no step may be called inside f.
+// name. Records that run at the same time need distinct names, or [RecordFor]. No step may be called inside f.
 //
 // The result passes through JSON on the first run too, and may have 2 MiB. A [*Failure] from f is recorded
 // like a result; any other error ends the run and is retried.
 func Record[T any](ctx context.Context, name string, f func(context.Context) (T, error)) (T, error) {
+	return record(ctx, name, nil, f)
+}
+
+// RecordFor is a [Record] that is known by its input too. Calls of one name with different inputs may run at the same
+// time and in any order, as a model's parallel tool calls do, and each gets its own result on every run.
+// The name may have 222 bytes.
+func RecordFor[I, O any](ctx context.Context, name string, in I, f func(context.Context, I) (O, error)) (O, error) {
+	return record(ctx, name, func() (json.RawMessage, error) { return encode(in) }, func(ctx context.Context) (O, error) { return f(ctx, in) })
+}
+
+func record[T any](ctx context.Context, name string, in func() (json.RawMessage, error), f func(context.Context) (T, error)) (T, error) {
+	var zero T
 	r, err := step.From(ctx)
 	if err != nil {
-		var zero T
 		return zero, err
 	}
-	result, err := r.Record(ctx, name, func(ctx context.Context) step.Outcome { return outcomeOf(f(ctx)) })
-	return resultOf[T](r, task.StepID{Kind: task.RecordStep, Name: name}, result, err)
+	id := task.StepID{Kind: task.RecordStep, Name: name}
+	var input json.RawMessage
+	if in != nil {
+		if input, err = in(); err != nil {
+			return zero, r.Misuse(id, "its input is not JSON: %v", err)
+		}
+	}
+	result, err := r.Record(ctx, name, input, func(ctx context.Context) step.Outcome { return outcomeOf(f(ctx)) })
+	return resultOf[T](r, id, result, err)
 }

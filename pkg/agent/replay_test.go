@@ -99,7 +99,7 @@ func TestAPausedTaskFinishesUnderAVersionWithStepsAddedAndReordered(t *testing.T
 	}
 	r := begin(t, version("quote", "pay/deposit", "stock", "ask", "pay/rest"))
 	r.Want(r.Settle(), task.InputRequired)
-	r.Runner.Agent.Run = version("fraud", "stock", "ask", "pay/rest", "pay/deposit", "quote")
+	r.Runner.Agent.Run = version("fraud", "stock", "ask", "pay/deposit", "pay/rest", "quote")
 	r.Send(agent.Text("yes"))
 	r.Want(r.Settle(), task.Completed)
 	if want := []string{"quote", "pay/deposit", "stock", "fraud", "pay/rest"}; !slices.Equal(ran, want) {

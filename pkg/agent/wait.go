@@ -12,7 +12,8 @@ import (
 // task input-required, which costs nothing while it lasts; the run that the answer starts gets it from here.
 //
 // After the timeout it fails with [CodeTimeout]. Zero waits for ever. Asking again under the same name is
-// a new question.
+// a new question. An answer counts only for a question with the name and the content that it was given to, so
+// build the question from the task and from recorded results.
 func Ask(ctx context.Context, name string, timeout time.Duration, question ...Part) (Message, error) {
 	return ask(ctx, name, task.InputRequired, timeout, question)
 }

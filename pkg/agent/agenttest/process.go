@@ -254,3 +254,5 @@ func (p *process) execute(ctx context.Context, fn step.Function, f func(context.
 	defer func() { p.t.returned(e, out) }()
 	return f(ctx)
 }
+
+func (p *process) Switching(task.StepID) {}

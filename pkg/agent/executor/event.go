@@ -122,9 +122,6 @@ func (t *turn) status(ctx context.Context, status a2a.TaskStatus) error {
 		return t.run.Progress(ctx, parts)
 	}
 
-	if err := t.artifacts.settle(ctx); err != nil {
-		return err
-	}
 	if !state.Waiting() {
 		if err := t.run.Conclude(state, parts); err != nil {
 			return err

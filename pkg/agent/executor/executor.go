@@ -34,6 +34,9 @@ func New(e a2asrv.AgentExecutor, interceptors ...a2asrv.ExecutorContextIntercept
 			return err
 		}
 		t := newTurn(run)
+		if err := run.Ending(); err != nil {
+			return err
+		}
 		ctx, call := a2asrv.NewCallContext(ctx, a2asrv.NewServiceParams(nil))
 		call.User = a2asrv.NewAuthenticatedUser(t.before.Key.Caller, nil)
 		execCtx := t.executorContext(call)
@@ -134,7 +137,9 @@ func (t *turn) execute(ctx context.Context, e a2asrv.AgentExecutor, execCtx *a2a
 			// An executor reports the end of its context as a failure, but it is only this run that ends.
 			err = context.Cause(runCtx)
 		default:
-			err = t.apply(runCtx, event)
+			if err = t.apply(runCtx, event); errors.Is(err, a2a.ErrInvalidAgentResponse) {
+				_ = t.run.RefuseOutput(err) // so that a task which has acted does not fail on it
+			}
 		}
 		return err == nil && t.result == nil
 	})

@@ -1,0 +1,142 @@
+package step
+
+import (
+	"context"
+	"slices"
+
+	"github.com/onceward/onceward/internal/task"
+)
+
+// This file makes the task's artifacts what the latest run has emitted, with as few events as it can.
+
+// outputs holds the task's artifacts in the order of their first appearance.
+type outputs struct {
+	list []*output
+	byID map[string]*output
+}
+
+// output is one artifact, as the journal has it and as this run has made it.
+type output struct {
+	id string
+	// chunks is what the run has emitted, from the last chunk that replaced. want is the digest of their content.
+	chunks []task.Artifact
+	want   task.Digest
+	// have is the digest of the journal's content. It is zero if the task has no such artifact.
+	have task.Digest
+	// shown holds each content that earlier runs have emitted and this one has not yet passed, in order.
+	shown []task.Digest
+	// call numbers the latest call that emitted it.
+	call int
+}
+
+func (all *outputs) get(id string) *output {
+	if all.byID[id] == nil {
+		all.byID[id] = &output{id: id}
+		all.list = append(all.list, all.byID[id])
+	}
+	return all.byID[id]
+}
+
+// recallOutputs reads the artifacts of a journal. Those of its first entries, up to kept, count as this run's own.
+func recallOutputs(journal []task.Entry, kept int) outputs {
+	all := outputs{byID: map[string]*output{}}
+	for i := range journal {
+		chunk := journal[i].Artifact
+		if chunk == nil {
+			continue
+		}
+		o := all.get(chunk.ID)
+		if o.have = o.have.Extend(chunk); chunk.Withdrawn {
+			o.have, o.shown = task.Digest{}, nil
+		} else if i >= kept {
+			o.shown = append(o.shown, o.have)
+		}
+		if i < kept {
+			o.chunks, o.want, o.call = o.with(*chunk), o.have, journal[i].Call
+		}
+	}
+	return all
+}
+
+// with returns the artifact's chunks after one more.
+func (o *output) with(chunk task.Artifact) []task.Artifact {
+	switch {
+	case chunk.Withdrawn:
+		return nil
+	case chunk.Append:
+		return append(o.chunks, chunk)
+	}
+	return []task.Artifact{chunk}
+}
+
+// Artifact emits an artifact or a chunk of one. A run's first chunk never appends.
+func (r *Run) Artifact(ctx context.Context, a task.Artifact) error { return r.emit(ctx, a, true) }
+
+// Chunk is Artifact for an executor's events, whose entries have no call number.
+func (r *Run) Chunk(ctx context.Context, a task.Artifact) error { return r.emit(ctx, a, false) }
+
+func (r *Run) emit(ctx context.Context, chunk task.Artifact, numbered bool) error {
+	nested, chunk := inside(ctx), chunk.Repaired()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	id, err := r.admit(nested, artifactCall, chunk.ID)
+	if err != nil {
+		return err
+	}
+	if err := chunk.Check(); err != nil {
+		return r.refuseOutput(err)
+	}
+	o := r.outputs.get(chunk.ID)
+	if numbered {
+		o.call = id.Index + 1
+	}
+	chunk.Append = chunk.Append && o.chunks != nil
+	chunks, want := o.with(chunk), o.want.Extend(&chunk)
+	if i := slices.Index(o.shown, want); i >= 0 {
+		o.shown = o.shown[i+1:]
+	} else {
+		news := chunks
+		if o.want == o.have {
+			news = chunks[len(chunks)-1:]
+		}
+		if err := r.show(o, news, want); err != nil {
+			return err
+		}
+	}
+	o.chunks, o.want = chunks, want
+	return nil
+}
+
+// show queues the chunks that give the journal's artifact the content with that digest. The caller holds mu.
+func (r *Run) show(o *output, chunks []task.Artifact, content task.Digest) error {
+	size := 0
+	for i := range chunks {
+		size += max(chunks[i].Size(), leastContent)
+	}
+	if err := r.countContent(size); err != nil {
+		return err
+	}
+	for _, chunk := range chunks {
+		r.queue(task.Entry{Artifact: &chunk, Call: o.call})
+	}
+	o.have, o.shown = content, nil
+	return nil
+}
+
+// settleArtifacts is for a run that has emitted all that it will. It replaces each artifact that an earlier run took
+// further, and withdraws each that this run has not emitted. The caller holds mu.
+func (r *Run) settleArtifacts() error {
+	for _, o := range r.outputs.list {
+		chunks := o.chunks
+		if chunks == nil {
+			// A2A cannot take an artifact back, so a client that folds events is left with an empty one.
+			chunks = []task.Artifact{{ID: o.id, Parts: []task.Part{{Kind: task.TextPart}}, Withdrawn: true}}
+		}
+		if o.want != o.have {
+			if err := r.show(o, chunks, o.want); err != nil {
+				return r.stop(outputRefused(err))
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,73 @@
+package step
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/onceward/onceward/internal/task"
+)
+
+// Fit says how an agent suits what a task has recorded.
+type Fit string
+
+// The findings of a dry run.
+const (
+	// Fits: the agent reaches all that binds it.
+	Fits Fit = "fits"
+	// Diverges: the task would park, or its caller would be asked again.
+	Diverges Fit = "diverges"
+	// Undecided: recorded steps are still unreached where the replay would have to run a step, or wait, to go on.
+	Undecided Fit = "undecided"
+)
+
+// Verdict is the result of a dry run. Only Fit is set for one that fits.
+type Verdict struct {
+	Fit Fit
+	// Step is where the replay ended. It is zero if the agent returned.
+	Step      task.StepID
+	Unreached []task.StepID
+	Detail    string
+}
+
+func binds(m *mark) bool { return m.binding && !m.excused }
+
+// stopShort ends a dry run at something that it may not do, once the other goroutines have replayed what they can.
+// The caller holds mu.
+func (r *Run) stopShort(id task.StepID) error {
+	if r.frontier == (task.StepID{}) {
+		r.frontier = id
+	}
+	_ = r.hold(task.Parked{}, binds, "%s") // it ends the run, if at all, as the next line does
+	return r.stop(task.Ending{Kind: task.Yield})
+}
+
+// Blank reports whether there is nothing from which the agent could diverge.
+func (r *Run) Blank() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.unreached) == 0
+}
+
+// Verdict says what a dry run has found. Call it only after Stop or Returned.
+func (r *Run) Verdict() Verdict {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	end, v := r.ending, Verdict{Fit: Diverges}
+	if end.Kind == task.Park {
+		return Verdict{Fit: Diverges, Step: end.Step, Unreached: end.Fault.Unreached, Detail: end.Fault.Error}
+	}
+	for _, m := range slices.Backward(r.inTheWay(binds, mostUnreached)) {
+		v.Unreached = append(v.Unreached, m.id)
+	}
+	switch {
+	case end.Kind == task.Finish || len(v.Unreached) == 0:
+		return Verdict{Fit: Fits}
+	case end.Kind == task.Retry:
+		v.Detail = fmt.Sprintf("the agent fails before it reaches %s: %s", v.Unreached[0], end.Fault.Error)
+	default:
+		v.Fit, v.Step = Undecided, r.frontier
+		v.Detail = fmt.Sprintf("the replay cannot pass %s, and has not reached %s. The task parks unless the agent comes to that "+
+			"before any new effect", r.frontier, v.Unreached[0])
+	}
+	return v
+}

@@ -1,0 +1,44 @@
+package step
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/onceward/onceward/internal/task"
+)
+
+// Record runs f unless the journal has its outcome. With an input, the record is known by that as well as by its name.
+func (r *Run) Record(ctx context.Context, name string, input json.RawMessage, f func(context.Context) Outcome) (json.RawMessage, error) {
+	req := request{kind: task.RecordStep, name: name, queues: input != nil}
+	if input != nil {
+		digest, err := digestOf(input)
+		if err != nil {
+			return nil, r.Misuse(task.StepID{Kind: task.RecordStep, Name: name}, "its input cannot be digested: %v", err)
+		}
+		req.name = fmt.Sprintf("%s%s%x", name, inputMark, digest)
+	}
+	c, err := r.enter(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	defer c.leave()
+	if c.recorded != nil {
+		return c.replay()
+	}
+	if err := c.begin(ctx, 0, func() error { return r.checkShift(c.id) }); err != nil {
+		return nil, err
+	}
+	out := c.run(ctx, 0, func(ctx context.Context) Outcome { return c.probed(ctx, Records, 0, f) })
+	if out.Err != nil {
+		return nil, c.Stop(c.retrying(out.Err))
+	}
+	s, err := c.recordable(out)
+	if err != nil {
+		return nil, c.park(task.ParkUnrecordable, err)
+	}
+	if err := c.record(s, nil); err != nil {
+		return nil, &Stopped{Why: err.Error()}
+	}
+	return outcomeOf(s)
+}

@@ -1,0 +1,102 @@
+package step
+
+import (
+	"slices"
+
+	"github.com/onceward/onceward/internal/task"
+)
+
+// trail holds a mark for each step that earlier runs have left. The run ticks a mark off when the agent reaches it.
+type trail struct {
+	// marks is in the journal's order, and unreached finds those that are not ticked off.
+	marks     []*mark
+	unreached map[task.StepID]*mark
+	// lastPlace holds the place of the latest mark of each kind and name.
+	lastPlace map[task.StepID]int
+	// excusedOpen holds what an operator has excused before it had a mark, and otherInput each input that an operator
+	// has let stand in for the recorded one.
+	excusedOpen map[task.StepID]bool
+	otherInput  map[stepInput]bool
+}
+
+type mark struct {
+	id    task.StepID
+	place int
+	// binding is set for what must be reached before a new effect or child starts: an effect, a link or a question.
+	binding bool
+	// acted is set for what must be reached before the task ends: an effect that happened, or a child.
+	acted bool
+	// excused is set if the mark holds nothing up: its step is retired or asked anew, or an operator has said so.
+	excused bool
+	reached bool
+	// cleared is made by the first call that waits for the mark, and closed once it is reached or excused.
+	cleared chan struct{}
+}
+
+type stepInput struct {
+	id    task.StepID
+	input task.InputDigest
+}
+
+func newTrail() trail {
+	return trail{
+		unreached: map[task.StepID]*mark{}, lastPlace: map[task.StepID]int{},
+		excusedOpen: map[task.StepID]bool{}, otherInput: map[stepInput]bool{},
+	}
+}
+
+func (t *trail) mark(m *mark) {
+	if t.unreached[m.id] == nil {
+		t.marks, t.unreached[m.id], t.lastPlace[unnumbered(m.id)] = append(t.marks, m), m, m.place
+	}
+}
+
+// accept applies an operator's acceptance of the divergence at which the task had parked. The operator looked at one
+// version of the agent, so the steps that this version did not reach are excused for no other.
+func (t *trail) accept(parked *task.Parked, unreached []task.StepID, version string) {
+	if at := parked.Step; slices.Contains(unreached, at) {
+		t.otherInput[stepInput{at, parked.Input}] = true
+		if at.Kind == task.LinkStep {
+			t.otherInput[stepInput{effectID(task.StartName(at.Name)), parked.Input}] = true
+		}
+		return
+	}
+	for _, id := range unreached {
+		if m := t.unreached[id]; m != nil {
+			m.excused = m.excused || parked.Agent == version
+		} else {
+			t.excusedOpen[id] = t.excusedOpen[id] || parked.Agent == version
+		}
+	}
+}
+
+// tick marks a step as reached.
+func (t *trail) tick(id task.StepID) {
+	if m := t.unreached[id]; m != nil {
+		m.reached = true
+		m.clear()
+		delete(t.unreached, id)
+	}
+}
+
+func (m *mark) clear() {
+	if m.cleared != nil {
+		close(m.cleared)
+		m.cleared = nil
+	}
+}
+
+// inTheWay returns at most n of the unreached marks for which blocks holds, the latest first.
+func (t *trail) inTheWay(blocks func(*mark) bool, n int) (found []*mark) {
+	for len(t.marks) > 0 && t.marks[len(t.marks)-1].reached {
+		t.marks = t.marks[:len(t.marks)-1]
+	}
+	for _, m := range slices.Backward(t.marks) {
+		if !m.reached && blocks(m) {
+			if found = append(found, m); len(found) == n {
+				break
+			}
+		}
+	}
+	return found
+}

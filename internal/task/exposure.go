@@ -1,0 +1,53 @@
+package task
+
+import "slices"
+
+// Exposure is what a head knows of keyed effects that were sent with no intent. No run sends one so, but stored tasks
+// hold what runs of the first release left. The zero Exposure says that there are none.
+type Exposure struct {
+	// Since is the claim time of the oldest run that may have left a keyed effect unrecorded.
+	Since Time `cbor:"1,keyasint,omitempty"`
+	// Until is when the latest such run stopped. It is zero while that run holds the lease.
+	Until Time `cbor:"2,keyasint,omitempty"`
+	// Unsure names the keyed effects that are known to have ended without an outcome.
+	Unsure []string `cbor:"3,keyasint,omitempty"`
+	// Blind is set once such a run has vanished without saying which effects it had started. Nothing clears it:
+	// a later version of the agent cannot vouch for what that one may have reached.
+	Blind bool `cbor:"4,keyasint,omitempty"`
+}
+
+// Covers reports whether the named keyed effect may have been sent with no intent.
+func (x *Exposure) Covers(name string) bool { return x.Blind || x.Names(name) }
+
+// Names reports whether it is known to have been.
+func (x *Exposure) Names(name string) bool { return slices.Contains(x.Unsure, name) }
+
+// cutOff notes that the run which holds the lease has lost it.
+func (x *Exposure) cutOff(now Time) {
+	if x.Since != 0 {
+		x.Blind, x.Until = true, now
+	}
+}
+
+func (x *Exposure) dropIfEmpty() {
+	if len(x.Unsure) == 0 && !x.Blind {
+		*x = Exposure{}
+	}
+}
+
+// intendExposed gives an intent to each effect that is known to be in doubt and has none, so that a task which
+// ends stays parked for it. Only the key of a step at which the task parked is known here.
+func (d *decision) intendExposed() {
+	h := &d.Head
+	x := h.Exposure
+	if p := h.Parked; p != nil && p.Step.Kind == EffectStep && h.Intent(p.Step.Name) == nil && x.Covers(p.Step.Name) && p.SettlesAt != 0 {
+		h.Intents = append(h.Intents, Intent{Name: p.Step.Name, Key: p.Key, Input: p.Input, SettlesAt: p.SettlesAt, KeyedSince: x.Since})
+	}
+	for _, name := range x.Unsure {
+		if h.Intent(name) == nil {
+			h.Intents = append(h.Intents, Intent{Name: name, SettlesAt: x.Until.Add(d.policy.Lease), KeyedSince: x.Since})
+		}
+	}
+	h.Exposure.Unsure = nil
+	h.Exposure.dropIfEmpty()
+}
