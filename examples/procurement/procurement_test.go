@@ -131,6 +131,28 @@ func TestFaultsOfTheServicesRepeatNothing(t *testing.T) {
 	}
 }
 
+func TestOnlyADeclineSettlesAnOrderThatMayHaveBeenPlaced(t *testing.T) {
+	for _, status := range []int{http.StatusPaymentRequired, http.StatusUnprocessableEntity} {
+		w, declined := newWorld(t, buyKeyboard), status == http.StatusPaymentRequired
+		w.faults["POST /orders"] = func(rw http.ResponseWriter, serve func()) {
+			if !declined {
+				serve()
+			}
+			rw.WriteHeader(http.StatusGatewayTimeout)
+			w.faults["POST /orders"] = func(rw http.ResponseWriter, _ func()) { rw.WriteHeader(status) }
+		}
+		r := w.start()
+		if rec := r.Settle(); declined {
+			r.Want(rec, task.Completed)
+			equal(t, "the model was told", w.told(), []string{"REFUSED"})
+		} else {
+			r.WantParked(rec, task.ParkInDoubt)
+			equal(t, "the model was told", w.told(), nil)
+			equal(t, "done", w.done(), untouched("bought 1 KEY-1"))
+		}
+	}
+}
+
 func TestAModelThatDoesNotFinish(t *testing.T) {
 	for says, tc := range map[string]struct {
 		script []string

@@ -86,7 +86,11 @@ func send[O any](s *service, req *http.Request) (out O, err error) {
 	case http.StatusNotFound:
 		return out, &agent.Failure{Code: "NOT_FOUND", Message: fmt.Sprintf("The %s does not know this item.", s.name)}
 	case http.StatusBadRequest, http.StatusPaymentRequired, http.StatusUnprocessableEntity:
-		return out, &agent.Failure{Code: "REFUSED", Message: fmt.Sprintf("The %s refused with HTTP %d.", s.name, resp.StatusCode)}
+		return out, &agent.Failure{
+			Code: "REFUSED", Message: fmt.Sprintf("The %s refused with HTTP %d.", s.name, resp.StatusCode),
+			// A decline is the service's answer for the key. Any other refusal says nothing about an earlier attempt.
+			Stored: resp.StatusCode == http.StatusPaymentRequired,
+		}
 	default:
 		return out, answered
 	}

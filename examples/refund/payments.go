@@ -88,7 +88,11 @@ func (p *payments) post(ctx context.Context, key agent.Key, r Refund) (json.RawM
 		// The service has not taken the request up, so even a guarded payment may go again.
 		return nil, agent.Retry(fmt.Errorf("the payment service answered %d", status), retryAfter(resp.Header))
 	case status >= 400 && status < 500 && status != http.StatusConflict:
-		return nil, &agent.Failure{Code: "PAYMENT_REFUSED", Message: fmt.Sprintf("The payment service refused the refund with HTTP %d.", status)}
+		return nil, &agent.Failure{
+			Code: "PAYMENT_REFUSED", Message: fmt.Sprintf("The payment service refused the refund with HTTP %d.", status),
+			// A decline is the service's answer for the key. Any other refusal says nothing about an earlier attempt.
+			Stored: status == http.StatusPaymentRequired,
+		}
 	default:
 		return nil, fmt.Errorf("the payment service answered %d", status)
 	}

@@ -135,11 +135,24 @@ func TestTransientAnswersAreRetriedUnderOneKey(t *testing.T) {
 	}
 }
 
-func TestARefusalFailsTheTask(t *testing.T) {
-	s := &service{statuses: []int{402}}
+func TestARefusalFailsTheTaskIfNothingCanHaveBeenPaid(t *testing.T) {
+	for _, statuses := range [][]int{{402}, {401}, {429, 401}, {504, 402}} {
+		s := &service{statuses: statuses}
+		r := start(t, s, data(`{"order":"A-1","amountCents":1}`))
+		if r.Want(r.Settle(), task.Failed); len(s.keys) != len(statuses) {
+			t.Errorf("%v: %d requests", statuses, len(s.keys))
+		}
+	}
+}
+
+// The service takes the payment and a gateway answers 504. The 401 that follows says nothing about that payment.
+func TestARefusedRetryOfAPaymentParksInDoubt(t *testing.T) {
+	s := &service{statuses: []int{504, 401}}
 	r := start(t, s, data(`{"order":"A-1","amountCents":1}`))
-	if r.Want(r.Settle(), task.Failed); len(s.keys) != 1 {
-		t.Errorf("%d requests, want 1", len(s.keys))
+	rec := r.Settle()
+	r.WantParked(rec, task.ParkInDoubt)
+	if len(s.keys) != 2 || rec.Parked.Key != s.keys[0] || rec.State.Ended() {
+		t.Errorf("the task is %s and parked as %+v, after requests with the keys %q", rec.State, rec.Parked, s.keys)
 	}
 }
 
