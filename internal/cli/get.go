@@ -12,6 +12,7 @@ import (
 
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/client"
+	"github.com/onceward/onceward/pkg/inbox"
 )
 
 func getCommand(app App) *cobra.Command {
@@ -80,6 +81,9 @@ func (f *serverFlags) show(cmd *cobra.Command, t client.Task) error {
 	row("state", word(string(t.State)))
 	if t.Parked != "" {
 		row("parked", word(t.Parked))
+	}
+	if words := effectWords((*inbox.Effects)(t.Effects)); len(words) > 0 {
+		row("effects", words...)
 	}
 	if len(t.Message.Parts) > 0 {
 		row("message", receivedParts(t.Message.Parts)...)

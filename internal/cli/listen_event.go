@@ -37,7 +37,10 @@ func describeReceived(e inbox.Event) string {
 	if e.Parked != "" {
 		words = append(words, "parked="+word(e.Parked))
 	}
-	words = append(words, receivedParts(e.Message.Parts)...)
+	words = append(append(words, effectWords(e.Effects)...), receivedParts(e.Message.Parts)...)
+	if e.Withdrawn {
+		words = append(words, "withdrawn")
+	}
 	for _, a := range e.Artifacts {
 		name := a.Name
 		if name == "" {
@@ -46,6 +49,21 @@ func describeReceived(e inbox.Event) string {
 		words = append(append(words, "artifact", word(name)), receivedParts(a.Parts)...)
 	}
 	return strings.Join(words, " ")
+}
+
+func effectWords(fx *inbox.Effects) (words []string) {
+	if fx == nil {
+		return nil
+	}
+	add := func(label string, names []string) {
+		for _, name := range names {
+			words = append(words, label+"="+word(name))
+		}
+	}
+	add("happened", fx.Happened)
+	add("in-doubt", fx.InDoubt)
+	add("delegated", fx.Delegated)
+	return words
 }
 
 func receivedParts(parts []agent.Part) (words []string) {

@@ -58,7 +58,7 @@ func (f *serverFlags) showEvent(cmd *cobra.Command, e client.Event) error {
 	if f.json {
 		return writeJSONLine(cmd.OutOrStdout(), e)
 	}
-	shown := inbox.Event{State: e.State, Message: e.Message, Parked: e.Parked}
+	shown := inbox.Event{State: e.State, Message: e.Message, Parked: e.Parked, Effects: (*inbox.Effects)(e.Effects), Withdrawn: e.Withdrawn}
 	if e.Artifact != nil {
 		shown.Artifacts = []agent.Output{*e.Artifact}
 	}

@@ -63,13 +63,15 @@ func echo(ctx context.Context, t agent.Task) (err error) {
 	return agent.Artifact(ctx, "echo", m.Parts...)
 }
 
-func newWorld(t *testing.T) *world {
+func newWorld(t *testing.T) *world { return worldOf(t, echo) }
+
+func worldOf(t *testing.T, run func(context.Context, agent.Task) error) *world {
 	w := &world{t: t, file: filepath.Join(t.TempDir(), "outbox.db")}
 	table, err := devstack.OpenEmbedded(filepath.Join(t.TempDir(), "registry.db"))
 	is(t, err, nil)
 	t.Cleanup(func() { _ = table.Close() })
 	stack, err := devstack.Start(t.Context(), devstack.Config{
-		Table: table, Agent: agent.Agent{Run: echo}, Now: w.now,
+		Table: table, Agent: agent.Agent{Run: run}, Now: w.now,
 		Observe: func(_ context.Context, before *task.Head, _ *task.Change) {
 			if before.Version == 0 {
 				w.made.Add(1)

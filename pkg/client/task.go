@@ -22,6 +22,11 @@ type Task struct {
 	Artifacts []agent.Output `json:"artifacts,omitempty"`
 	// Parked is the reason, if the task has stopped for an operator.
 	Parked string `json:"parked,omitempty"`
+	// Unreached names the recorded steps that the agent did not come to, if it parked because its replay diverged.
+	Unreached []string `json:"unreached,omitempty"`
+	// Effects is set once the task has ended, unless it completed with nothing in doubt.
+	// A server of another make never sets it, so nil does not mean that nothing happened.
+	Effects *Effects `json:"effects,omitempty"`
 	// ExpiresAt is set once retention has started.
 	ExpiresAt time.Time `json:"expiresAt,omitzero"`
 
@@ -29,6 +34,16 @@ type Task struct {
 	// the message before, perhaps from an attempt of this same call.
 	Key      string `json:"key,omitempty"`
 	Replayed bool   `json:"replayed"`
+}
+
+// Effects says by name what a task did to the world before it was canceled, failed or was rejected.
+type Effects struct {
+	// Happened names the effects that took place, in order. One that its service refused is in no list.
+	Happened []string `json:"happened"`
+	// InDoubt names those that were sent and have no known outcome. The task is parked until there are none.
+	InDoubt []string `json:"inDoubt"`
+	// Delegated names the children that may have been started. Each has effects of its own.
+	Delegated []string `json:"delegated"`
 }
 
 // Event is a change of a task's status, or a chunk of an artifact.
@@ -39,12 +54,17 @@ type Event struct {
 	// State is empty in an artifact update.
 	State   agent.State   `json:"state,omitempty"`
 	Message agent.Message `json:"message,omitzero"`
-	Parked  string        `json:"parked,omitempty"`
+	// Parked, Unreached and Effects are as in [Task].
+	Parked    string   `json:"parked,omitempty"`
+	Unreached []string `json:"unreached,omitempty"`
+	Effects   *Effects `json:"effects,omitempty"`
 
 	Artifact *agent.Output `json:"artifact,omitempty"`
 	// Append says that the chunk adds to the artifact with its ID, and More that further chunks follow.
 	Append bool `json:"append,omitempty"`
 	More   bool `json:"more,omitempty"`
+	// Withdrawn says that the artifact with this chunk's ID is not part of the task any more: drop what you have of it.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 }
 
 // settled reports whether a task will stay as it is until someone acts.
@@ -59,18 +79,25 @@ func taskOf(r wire.Reply) Task {
 	}
 	t.Message, t.Artifacts = public.Message(r.Message), public.Outputs(r.Artifacts)
 	if p := r.Onceward.Parked; p != nil {
-		t.Parked = string(p.Reason)
+		t.Parked, t.Unreached = string(p.Reason), p.Unreached
 	}
+	t.Effects = (*Effects)(r.Onceward.Effects)
 	t.ExpiresAt, _ = time.Parse(time.RFC3339Nano, r.Onceward.ExpiresAt) // absent until retention starts
 	t.Replayed = r.Onceward.Replayed != nil && *r.Onceward.Replayed
 	return t
 }
 
+// status returns the event that gives a task its status.
+func (t Task) status() Event {
+	return Event{TaskID: t.ID, Seq: t.Seq, State: t.State, Message: t.Message, Parked: t.Parked, Unreached: t.Unreached, Effects: t.Effects}
+}
+
 func eventOf(r wire.Reply) Event {
 	t := taskOf(r)
-	e := Event{TaskID: t.ID, Seq: t.Seq, State: t.State, Message: t.Message, Parked: t.Parked}
+	e := t.status()
 	if len(t.Artifacts) > 0 {
 		e.Artifact, e.Append, e.More = &t.Artifacts[0], r.Artifacts[0].Append, r.Artifacts[0].More
+		e.Withdrawn = r.Onceward.Withdrawn
 	}
 	return e
 }

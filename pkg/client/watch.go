@@ -113,13 +113,18 @@ func (w *watch) poll(ctx context.Context) error {
 	if err != nil {
 		return final{err}
 	}
+	for _, seen := range w.polled.Artifacts {
+		if !slices.ContainsFunc(t.Artifacts, func(a agent.Output) bool { return a.ID == seen.ID }) {
+			w.emit(Event{TaskID: t.ID, Artifact: &agent.Output{ID: seen.ID}, Withdrawn: true})
+		}
+	}
 	for _, a := range t.Artifacts {
 		if !slices.ContainsFunc(w.polled.Artifacts, func(seen agent.Output) bool { return reflect.DeepEqual(a, seen) }) {
 			w.emit(Event{TaskID: t.ID, Artifact: &a})
 		}
 	}
 	if t.State != w.polled.State || t.Parked != w.polled.Parked || !reflect.DeepEqual(t.Message, w.polled.Message) {
-		w.emit(Event{TaskID: t.ID, Seq: t.Seq, State: t.State, Message: t.Message, Parked: t.Parked})
+		w.emit(t.status())
 	}
 	w.polled = t
 	return nil

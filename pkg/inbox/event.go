@@ -30,15 +30,31 @@ type Event struct {
 	Message agent.Message `json:"message,omitzero"`
 	// Parked is the reason, if the task has stopped for an operator.
 	Parked string `json:"parked,omitempty"`
+	// Unreached names the recorded steps that the agent did not come to, if it parked because its replay diverged.
+	Unreached []string `json:"unreached,omitempty"`
+	// Effects is set once the task has ended, unless it completed with nothing in doubt.
+	Effects *Effects `json:"effects,omitempty"`
 
 	// Artifacts holds an artifact update's one chunk or, where the payload is a whole task, all so far.
 	Artifacts []agent.Output `json:"artifacts,omitempty"`
 	// Append says that the chunk adds to the artifact with its ID, and More that further chunks follow.
 	Append bool `json:"append,omitempty"`
 	More   bool `json:"more,omitempty"`
+	// Withdrawn says that the artifact with this chunk's ID is not part of the task any more: drop what you have of it.
+	Withdrawn bool `json:"withdrawn,omitempty"`
 
 	// Body is the payload as it was signed.
 	Body json.RawMessage `json:"-"`
+}
+
+// Effects says by name what a task did to the world before it was canceled, failed or was rejected.
+type Effects struct {
+	// Happened names the effects that took place, in order. One that its service refused is in no list.
+	Happened []string `json:"happened"`
+	// InDoubt names those that were sent and have no known outcome. The task is parked until there are none.
+	InDoubt []string `json:"inDoubt"`
+	// Delegated names the children that may have been started. Each has effects of its own.
+	Delegated []string `json:"delegated"`
 }
 
 func parseEvent(sender string, body []byte) (Event, error) {
@@ -53,11 +69,12 @@ func parseEvent(sender string, body []byte) (Event, error) {
 	e.Time, _ = time.Parse(time.RFC3339Nano, r.StatusAt) // A2A makes it optional
 	e.Message, e.Artifacts = public.Message(r.Message), public.Outputs(r.Artifacts)
 	if p := r.Onceward.Parked; p != nil {
-		e.Parked = string(p.Reason)
+		e.Parked, e.Unreached = string(p.Reason), p.Unreached
 	}
+	e.Effects = (*Effects)(r.Onceward.Effects)
 	for _, a := range r.Artifacts {
 		if r.Kind == wire.ArtifactReply {
-			e.Append, e.More = a.Append, a.More
+			e.Append, e.More, e.Withdrawn = a.Append, a.More, r.Onceward.Withdrawn
 		}
 	}
 	return e, nil

@@ -13,6 +13,8 @@ import (
 
 func TestEveryVersionGivesTheSameKindOfEvent(t *testing.T) {
 	const meta = `"metadata":{"onceward":{"seq":3}}`
+	const ended = `"metadata":{"onceward":{"seq":3,"effects":{"happened":["pay"],"inDoubt":["mail"],"delegated":["ship"]}}}`
+	effects := &inbox.Effects{Happened: []string{"pay"}, InDoubt: []string{"mail"}, Delegated: []string{"ship"}}
 	at := time.Date(2026, 1, 2, 3, 4, 5, 0, time.UTC)
 	question := agent.Message{ID: "m", Parts: []agent.Part{agent.Text("Sure?")}}
 	receipt := []agent.Output{{ID: "a", Name: "receipt", Parts: []agent.Part{agent.Data(int64(9007199254740993))}}}
@@ -38,6 +40,21 @@ func TestEveryVersionGivesTheSameKindOfEvent(t *testing.T) {
 		"1.0 parked": {
 			`{"statusUpdate":{"taskId":"t","status":{"state":"TASK_STATE_WORKING"},"metadata":{"onceward":{"seq":3,"parked":{"reason":"in-doubt"}}}}}`,
 			inbox.Event{State: "working", Parked: "in-doubt"},
+		},
+		"1.0 diverged": {
+			`{"statusUpdate":{"taskId":"t","status":{"state":"TASK_STATE_WORKING"},
+			"metadata":{"onceward":{"seq":3,"parked":{"reason":"REPLAY_DIVERGED","unreached":["pay"]}}}}}`,
+			inbox.Event{State: "working", Parked: "REPLAY_DIVERGED", Unreached: []string{"pay"}},
+		},
+		"0.1 canceled": {`{"id":"t","final":true,"status":{"state":"canceled"},` + ended + `}`, inbox.Event{State: "canceled", Effects: effects}},
+		"0.3 failed":   {`{"kind":"task","id":"t","status":{"state":"failed"},` + ended + `}`, inbox.Event{State: "failed", Effects: effects}},
+		"1.0 rejected": {
+			`{"statusUpdate":{"taskId":"t","status":{"state":"TASK_STATE_REJECTED"},` + ended + `}}`,
+			inbox.Event{State: "rejected", Effects: effects},
+		},
+		"1.0 withdrawn": {
+			`{"artifactUpdate":{"taskId":"t","lastChunk":true,"artifact":{"artifactId":"a","parts":[]},"metadata":{"onceward":{"seq":3,"withdrawn":true}}}}`,
+			inbox.Event{Artifacts: []agent.Output{{ID: "a"}}, Withdrawn: true},
 		},
 		"1.0 chunk": {
 			`{"artifactUpdate":{"taskId":"t","append":true,"artifact":{"artifactId":"a","name":"receipt","parts":[{"data":9007199254740993}]},` + meta + `}}`,
