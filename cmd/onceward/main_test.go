@@ -27,6 +27,9 @@ const patience = 3 * time.Minute
 const asCommand = "ONCEWARD_TEST_AS_COMMAND"
 
 func TestMain(m *testing.M) {
+	if os.Getenv(asShop) != "" {
+		shopMain()
+	}
 	if os.Getenv(asCommand) != "" {
 		main()
 	}
@@ -73,6 +76,7 @@ func run(t *testing.T, env []string, code int, says string, args ...string) stri
 type server struct {
 	t     *testing.T
 	cmd   *exec.Cmd
+	out   io.Closer
 	lines chan string
 	seen  []string
 	url   string
@@ -87,12 +91,17 @@ func startDev(t *testing.T, args ...string) *server {
 
 func startCommand(t *testing.T, args ...string) *server {
 	t.Helper()
-	s := &server{t: t, cmd: command(t, nil, args...), lines: make(chan string, 10_000)}
+	return start(t, command(t, nil, args...))
+}
+
+func start(t *testing.T, cmd *exec.Cmd) *server {
+	t.Helper()
+	s := &server{t: t, cmd: cmd, lines: make(chan string, 10_000)}
 	out, err := s.cmd.StdoutPipe()
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.cmd.Stderr = s.cmd.Stdout
+	s.out, s.cmd.Stderr = out, s.cmd.Stdout
 	if err := s.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

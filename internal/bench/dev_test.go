@@ -34,7 +34,7 @@ type devServer struct {
 }
 
 func startDev(b *testing.B, run agent.Func, flags ...string) devServer {
-	app := cli.App{Card: card.Refund(), NewAgent: func(context.Context, *dynamodb.Client) (agent.Agent, error) {
+	app := cli.App{Card: card.Refund(), NewAgent: func(context.Context, *dynamodb.Client, bool) (agent.Agent, error) {
 		return agent.Agent{Run: run}, nil
 	}}
 	args := append([]string{"dev", "--addr", "127.0.0.1:0", "--data", b.TempDir()}, flags...)

@@ -24,8 +24,10 @@ type App struct {
 	Card         a2a.AgentCard
 	ExtendedCard *a2a.AgentCard
 	DevFlags     func(*flag.FlagSet)
-	NewAgent     func(context.Context, *dynamodb.Client) (agent.Agent, error)
+	NewAgent     func(ctx context.Context, db *dynamodb.Client, check bool) (agent.Agent, error)
 }
+
+var errNoAgent = errors.New("there is no agent to run: set the App's NewAgent")
 
 // Run carries out the command in args and returns its exit code. Ending ctx stops it cleanly.
 func Run(ctx context.Context, app App, args []string, stdout, stderr io.Writer) int {
@@ -39,12 +41,17 @@ func Run(ctx context.Context, app App, args []string, stdout, stderr io.Writer) 
 	root.SetOut(stdout)
 	root.SetErr(stderr)
 
-	dev, err := devCommand(app)
+	// DevFlags is called once: a second call could point the agent's variables at flags that are never parsed.
+	agentFlags := flag.NewFlagSet("agent", flag.ContinueOnError)
+	if app.DevFlags != nil {
+		app.DevFlags(agentFlags)
+	}
+	dev, err := devCommand(app, agentFlags)
 	if err != nil {
 		fmt.Fprintf(stderr, "%s: %v\n", app.Name, err)
 		return exitFailure
 	}
-	root.AddCommand(dev, tasksCommand(app), keysCommand(app), secretsCommand(app))
+	root.AddCommand(dev, tasksCommand(app, agentFlags), keysCommand(app), secretsCommand(app))
 	root.AddCommand(sendCommand(app), getCommand(app), watchCommand(app))
 	root.AddCommand(consoleCommand(app))
 	root.AddCommand(verifyCommand(app))

@@ -34,6 +34,10 @@ type desk struct {
 	where string
 	// who returns the operator's name for the journal. With --stack its first call asks AWS.
 	who func() string
+	// data is the directory of a dev. Without it, target and settings describe the deployment.
+	data     string
+	target   target
+	settings settings
 }
 
 // add gives the flags to cmd and to the commands beneath it.
@@ -68,16 +72,15 @@ func (f *deskFlags) openTable(cmd *cobra.Command) (desk, error) {
 	if err != nil {
 		return desk{}, err
 	}
-	d := desk{where: fmt.Sprintf("table %s of DynamoDB at %s", t.table, word(f.target.dynamodb)), who: systemUser}
-	var s settings
+	d := desk{where: fmt.Sprintf("table %s of DynamoDB at %s", t.table, word(f.target.dynamodb)), who: systemUser, target: t}
 	if t.stack == nil {
-		s, err = tableSettings(cmd.Context(), t)
+		d.settings, err = tableSettings(cmd.Context(), t)
 	} else {
-		s, err = stackSettings(t.stack)
+		d.settings, err = stackSettings(t.stack)
 		d.where = fmt.Sprintf("stack %s in %s", word(f.target.stack), word(t.config.Region))
 		d.who = sync.OnceValue(func() string { return awsIdentity(cmd, t.config) })
 	}
-	d.Desk = s.desk(registry.Of(ddbregistry.New(t.client, t.table)))
+	d.Desk = d.settings.desk(registry.Of(ddbregistry.New(t.client, t.table)))
 	return d, t.explain(err)
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -32,7 +33,7 @@ func openData(dir string) (desk, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return desk{}, exitError{exitNotFound, fmt.Errorf("no dev has kept tasks in %s; for one that runs with --dynamodb URL, pass that flag here too", dir)}
 	}
-	return desk{Desk: dataDesk(dir), where: "the data in " + word(dir), who: systemUser}, err
+	return desk{Desk: dataDesk(dir), where: "the data in " + word(dir), who: systemUser, data: dir}, err
 }
 
 func (d dataDesk) List(ctx context.Context, f operator.Filter) (operator.Page, error) {
@@ -63,30 +64,41 @@ func callData[I, O any](ctx context.Context, dir string, method func(operator.De
 }
 
 func reachData(ctx context.Context, dir string) (_ operator.Desk, release func() error, _ error) {
+	lock, address, err := lockOrFindDev(ctx, dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	if lock == nil {
+		return operator.Remote{URL: address.URL, Client: address.client()}, func() error { return nil }, nil
+	}
+	d, file, err := openDataFile(dir)
+	if err != nil {
+		return nil, nil, errors.Join(err, lock.Close())
+	}
+	return d, func() error { return errors.Join(file.Close(), lock.Close()) }, nil
+}
+
+// lockOrFindDev returns either the lock of dir, or the address of the dev that holds it.
+func lockOrFindDev(ctx context.Context, dir string) (_ io.Closer, address deskAddress, _ error) {
 	lock := flock.New(filepath.Join(dir, lockFile))
 	for {
 		locked, err := lock.TryLock()
 		if err != nil {
-			return nil, nil, fmt.Errorf("lock the data directory: %w", err)
+			return nil, address, fmt.Errorf("lock the data directory: %w", err)
 		}
 		if locked {
 			if err := dropAddress(dir, lock); err != nil {
-				return nil, nil, err
+				return nil, address, err
 			}
-			d, file, err := openDataFile(dir)
-			if err != nil {
-				return nil, nil, errors.Join(err, lock.Close())
-			}
-			return d, func() error { return errors.Join(file.Close(), lock.Close()) }, nil
+			return lock, address, nil
 		}
-		var address deskAddress
 		if err := readJSON(filepath.Join(dir, addressFile), &address); err == nil {
-			return operator.Remote{URL: address.URL, Client: &http.Client{Transport: deskSecret(address.Secret)}}, func() error { return nil }, nil
+			return nil, address, nil
 		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil, nil, fmt.Errorf("find the dev that runs on %s: %w", dir, err)
+			return nil, address, fmt.Errorf("find the dev that runs on %s: %w", dir, err)
 		}
 		if err := store.Sleep(ctx, 20*time.Millisecond); err != nil {
-			return nil, nil, fmt.Errorf("the data directory %s is held by a process that has left no address: %w", dir, err)
+			return nil, address, fmt.Errorf("the data directory %s is held by a process that has left no address: %w", dir, err)
 		}
 	}
 }
@@ -97,7 +109,7 @@ func openDataFile(dir string) (operator.Desk, *embedded.Registry, error) {
 		return nil, nil, err
 	}
 	if s.Table != "" {
-		return nil, nil, fmt.Errorf("the tasks in %s are in a DynamoDB Local that is not running: start dev with --dynamodb local --table %s on it", dir, s.Table)
+		return nil, nil, errDynamoDBStopped(dir, s.Table)
 	}
 	path := filepath.Join(dir, registryFile)
 	if _, err := os.Stat(path); err != nil {
@@ -106,6 +118,12 @@ func openDataFile(dir string) (operator.Desk, *embedded.Registry, error) {
 	file, err := embedded.Open(path, embedded.Options{})
 	return s.desk(file), file, err
 }
+
+func errDynamoDBStopped(dir, table string) error {
+	return fmt.Errorf("the tasks in %s are in a DynamoDB Local that is not running: start dev with --dynamodb local --table %s on it", dir, table)
+}
+
+func (a deskAddress) client() *http.Client { return &http.Client{Transport: deskSecret(a.Secret)} }
 
 // deskSecret is a transport that presents dev's secret.
 type deskSecret string

@@ -4,11 +4,14 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"io"
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"time"
@@ -18,12 +21,13 @@ import (
 	"github.com/onceward/onceward/internal/auth"
 	"github.com/onceward/onceward/internal/devstack"
 	"github.com/onceward/onceward/internal/operator"
+	"github.com/onceward/onceward/internal/run"
 )
 
 // drainTime is how long requests under way get to finish when dev stops.
 const drainTime = time.Second
 
-func devCommand(app App) (*cobra.Command, error) {
+func devCommand(app App, agentFlags *flag.FlagSet) (*cobra.Command, error) {
 	var flags devFlags
 	cmd := &cobra.Command{
 		Use:   "dev",
@@ -45,7 +49,7 @@ Tasks are kept across restarts. GET /healthz answers 200 once it is ready.`,
 		}),
 	}
 	flags.add(cmd.Flags())
-	return cmd, addAgentFlags(cmd.Flags(), app.DevFlags)
+	return cmd, addAgentFlags(cmd.Flags(), agentFlags)
 }
 
 func dev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Writer) (err error) {
@@ -58,8 +62,12 @@ func dev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Writer
 		return usagef("--token: %w", err)
 	}
 	if app.NewAgent == nil {
-		return errors.New("there is no agent to run: set the App's NewAgent")
+		return errNoAgent
 	}
+	// Ctrl-C also ends whatever reads dev's output through a pipe. The next line would then end dev, mid-payment.
+	brokenPipes := make(chan os.Signal, 1)
+	signal.Notify(brokenPipes, syscall.SIGPIPE)
+	defer signal.Stop(brokenPipes)
 	// The port is taken first, since a database can take seconds to start. Connections wait until Serve.
 	listener, err := listen(flags.addr, len(tokens) > 0)
 	if err != nil {
@@ -71,7 +79,7 @@ func dev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Writer
 		return err
 	}
 	defer func() { err = errors.Join(err, table.Close()) }()
-	agent, err := app.NewAgent(ctx, table.client)
+	agent, err := app.NewAgent(ctx, table.client, false)
 	if err != nil {
 		return fmt.Errorf("make the agent: %w", err)
 	}
@@ -101,7 +109,7 @@ func dev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Writer
 	}
 	defer stack.Close()
 	desk := operator.Direct{Store: stack.Store, Namespace: flags.namespace()}
-	api, withdraw, err := offerDesk(flags, addr, desk, stack)
+	api, withdraw, err := offerDesk(flags, addr, table, desk, stack)
 	if err != nil {
 		out.begin("")
 		return err
@@ -113,7 +121,11 @@ func dev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Writer
 	if len(tokens) == 0 {
 		api = guardBrowsers(api, log)
 	}
-	return serve(ctx, listener, page.Before(api), log)
+	err = serve(ctx, listener, page.Before(api), log)
+	if n := stack.Running(); n > 0 {
+		log.Info(fmt.Sprintf("waiting up to %s for the steps in flight of %d task(s); a second signal quits at once and leaves their effects in doubt", run.ShutdownWait, n))
+	}
+	return err
 }
 
 func listen(addr string, hasTokens bool) (net.Listener, error) {

@@ -20,21 +20,25 @@ const (
 	// addressFile is where, under --data, a running dev tells the operator's commands how to reach it.
 	addressFile = "operator.json"
 	deskPath    = "/_operator"
+	// copyPath, beneath deskPath, serves a copy of the embedded registry's file.
+	copyPath = "/copy"
 )
 
 // deskAddress is the content of addressFile.
 type deskAddress struct {
 	URL    string `json:"url"`
 	Secret string `json:"secret"`
+	// DynamoDB is the URL of the DynamoDB Local that dev has started, if any.
+	DynamoDB string `json:"dynamodb,omitempty"`
 }
 
 // offerDesk serves d in front of api, to those who can read dev's data directory. A caller's token does
 // not open it, since a desk sees every caller's tasks.
-func offerDesk(f *devFlags, addr *net.TCPAddr, d operator.Desk, api http.Handler) (_ http.Handler, withdraw func(), _ error) {
+func offerDesk(f *devFlags, addr *net.TCPAddr, table *devTable, d operator.Desk, api http.Handler) (_ http.Handler, withdraw func(), _ error) {
 	if !f.ownsData() {
 		return api, func() {}, nil
 	}
-	path, address := filepath.Join(f.data, addressFile), deskAddress{localURL(addr) + deskPath, rand.Text()}
+	path, address := filepath.Join(f.data, addressFile), deskAddress{localURL(addr) + deskPath, rand.Text(), table.url}
 	if err := replaceJSON(path, address); err != nil {
 		return nil, nil, fmt.Errorf("leave dev's address for the operator's commands: %w", err)
 	}
@@ -46,6 +50,10 @@ func offerDesk(f *devFlags, addr *net.TCPAddr, d operator.Desk, api http.Handler
 		case subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+address.Secret)) != 1:
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "These routes are for the tasks command with --data.", http.StatusUnauthorized)
+		case r.URL.Path == deskPath+copyPath:
+			if err := table.CopyTo(r.Context(), w); err != nil {
+				panic(http.ErrAbortHandler) // so that half a file cannot pass for a whole one
+			}
 		default:
 			routes.ServeHTTP(w, r)
 		}

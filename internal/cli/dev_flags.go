@@ -52,12 +52,7 @@ func (f *devFlags) add(flags *pflag.FlagSet) {
 }
 
 // addAgentFlags refuses a clash of names, which pflag would settle in silence.
-func addAgentFlags(flags *pflag.FlagSet, define func(*flag.FlagSet)) (err error) {
-	if define == nil {
-		return nil
-	}
-	own := flag.NewFlagSet("agent", flag.ContinueOnError)
-	define(own)
+func addAgentFlags(flags *pflag.FlagSet, own *flag.FlagSet) (err error) {
 	own.VisitAll(func(f *flag.Flag) {
 		if flags.Lookup(f.Name) != nil || f.Name == "help" || f.Name == "h" {
 			err = fmt.Errorf("the agent's flag --%s is one of dev's own: give it another name", f.Name)

@@ -29,8 +29,9 @@ type devTable struct {
 	*devstack.Table
 	// where describes it for the banner.
 	where string
-	// client is nil on the embedded registry.
+	// client and its url are unset on the embedded registry.
 	client *dynamodb.Client
+	url    string
 	held   []io.Closer
 }
 
@@ -66,7 +67,7 @@ func (t *devTable) open(ctx context.Context, f *devFlags, notices io.Writer) (er
 		t.held, url = append(t.held, server), server.URL
 	}
 	t.where = fmt.Sprintf("table %s of DynamoDB at %s", f.table, word(url))
-	t.client = dynamodb.NewFromConfig(ddblocal.Config(url))
+	t.client, t.url = dynamodb.NewFromConfig(ddblocal.Config(url)), url
 	t.Table, err = devstack.OpenDynamoDB(ctx, url, f.table)
 	return err
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -37,8 +38,12 @@ func describe(e task.Entry, was task.State, head *task.Head) (colour, string) {
 	switch {
 	case e.Status != nil:
 		return describeStatus(e.Status, was)
+	case e.Artifact != nil && e.Artifact.Withdrawn:
+		return cyan, "artifact " + word(cmp.Or(e.Artifact.Name, e.Artifact.ID)) + " withdrawn"
 	case e.Artifact != nil:
 		return cyan, "artifact " + word(e.Artifact.Name)
+	case e.Step != nil && e.Step.ID.Kind == task.WaitStep:
+		return cyan, "waits for children or callbacks"
 	case e.Step != nil && e.Step.Failure != nil:
 		return yellow, fmt.Sprintf("step %s failed: %s", word(e.Step.ID.Name), word(e.Step.Failure.Message))
 	case e.Step != nil:

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"flag"
 	"regexp"
 	"strings"
 	"time"
@@ -23,7 +24,7 @@ type tasksFlags struct {
 	json   bool
 }
 
-func tasksCommand(app App) *cobra.Command {
+func tasksCommand(app App, agentFlags *flag.FlagSet) *cobra.Command {
 	var f tasksFlags
 	cmd := group("tasks", "Look into every caller's tasks, and finish parked work")
 	cmd.Long = `Look into every caller's tasks, and finish parked work.
@@ -38,7 +39,8 @@ the task's journal with your name and --why.
 	cmd.PersistentFlags().StringVar(&f.caller, "caller", "", "only the tasks of the caller `NAME`; needed when two callers use one ID")
 	cmd.PersistentFlags().BoolVar(&f.json, "json", false, "print JSON, for failures and refusals too")
 	cmd.AddCommand(tasksListCommand(app, &f), tasksShowCommand(app, &f), tasksRedriveCommand(app, &f),
-		tasksResolveCommand(app, &f), tasksCancelCommand(app, &f), tasksRedeliverCommand(app, &f))
+		tasksResolveCommand(app, &f), tasksAcceptCommand(app, &f), tasksCancelCommand(app, &f), tasksRedeliverCommand(app, &f),
+		tasksCheckCommand(app, &f, cmd.PersistentFlags(), agentFlags))
 	return cmd
 }
 
@@ -67,6 +69,8 @@ func problemOf(err error) (p problem, code int) {
 
 // printed marks an error that the command's JSON already holds.
 type printed struct{ error }
+
+func (p printed) Unwrap() error { return p.error }
 
 // run opens the desk for work, and gives an error its exit code and, with --json, its object.
 func (f *tasksFlags) run(work func(cmd *cobra.Command, d desk, args []string) error) func(*cobra.Command, []string) error {
@@ -124,8 +128,8 @@ func (f *tasksFlags) completeID(parked bool) cobra.CompletionFunc {
 func commandLine(cmd *cobra.Command, verb operator.Verb, s operator.Summary, flags ...string) string {
 	flags = append(flags, "--caller", s.Caller)
 	for _, name := range []string{"stack", "profile", "region", "dynamodb", "table", "data"} {
-		if flag := cmd.Flag(name); flag.Changed {
-			flags = append(flags, "--"+name, flag.Value.String())
+		if given := cmd.Flag(name); given.Changed {
+			flags = append(flags, "--"+name, given.Value.String())
 		}
 	}
 	words := append([]string{s.ID}, flags...)

@@ -17,7 +17,7 @@ import (
 
 // actCommand completes a command that takes the action a on the task that its argument names.
 func (f *tasksFlags) actCommand(a *operator.Action, cmd *cobra.Command) *cobra.Command {
-	atFence := a.Verb == operator.Redrive || a.Verb == operator.Resolve
+	atFence := a.Verb.AtFence()
 	cmd.Long += "\n\n" + tasksExitCodes
 	cmd.Args, cmd.ValidArgsFunction = oneArg("the task's ID"), f.completeID(atFence)
 	cmd.RunE = f.run(func(cmd *cobra.Command, d desk, args []string) error { return f.act(cmd, d, *a, args[0]) })
@@ -29,7 +29,8 @@ func (f *tasksFlags) actCommand(a *operator.Action, cmd *cobra.Command) *cobra.C
 }
 
 var pastTense = map[operator.Verb]string{
-	operator.Redrive: "Redrove", operator.Resolve: "Resolved", operator.Cancel: "Canceled", operator.Redeliver: "Queued the webhooks of",
+	operator.Redrive: "Redrove", operator.Resolve: "Resolved", operator.Accept: "Accepted the divergence of",
+	operator.Cancel: "Canceled", operator.Redeliver: "Queued the webhooks of",
 }
 
 func (f *tasksFlags) act(cmd *cobra.Command, d desk, a operator.Action, id string) error {
@@ -38,7 +39,7 @@ func (f *tasksFlags) act(cmd *cobra.Command, d desk, a operator.Action, id strin
 	}
 	a.Ref = f.ref(id)
 	var seen operator.Report
-	if a.Verb == operator.Redrive || a.Verb == operator.Resolve {
+	if a.Verb.AtFence() {
 		var err error
 		if seen, err = d.Show(cmd.Context(), a.Ref); err != nil {
 			return err
@@ -66,7 +67,8 @@ func (f *tasksFlags) act(cmd *cobra.Command, d desk, a operator.Action, id strin
 
 // pin aims a at the task that was seen and, if the operator named no fence, at its fence now. Repeated
 // that way, a redrive only tries again, and a result finds its step closed. But a repeated "not done" would
-// vouch for an attempt that nobody has looked into, and let the effect happen twice.
+// vouch for an attempt that nobody has looked into, and a repeated accept for a divergence that nobody has
+// seen. Either could let an effect happen twice.
 func pin(a *operator.Action, seen operator.Report) error {
 	if a.Ref = (operator.Ref{Caller: seen.Caller, ID: seen.ID}); a.Fence != 0 {
 		return nil
@@ -77,6 +79,11 @@ func pin(a *operator.Action, seen operator.Report) error {
 		return &task.Refusal{Cause: task.StaleAnswer, State: seen.State, Text: fmt.Sprintf(
 			"Effect %q was already resolved as not done, has been tried again since, and may have happened then. "+
 				"Check the service anew. If it still has not, repeat this with --fence %d.", a.Step, seen.Fence)}
+	}
+	if p := seen.Parked; a.Verb == operator.Accept && p != nil && p.Divergence != nil && p.Divergence.AcceptedBefore {
+		return &task.Refusal{Cause: task.StaleAnswer, State: seen.State, Text: fmt.Sprintf(
+			"A divergence of this task was already accepted, and it has diverged again since. "+
+				"Look at it with show. If this one is harmless too, repeat this with --fence %d.", seen.Fence)}
 	}
 	return nil
 }
@@ -143,12 +150,35 @@ func readResult(value string) (json.RawMessage, error) {
 	return result, nil
 }
 
+func tasksAcceptCommand(app App, f *tasksFlags) *cobra.Command {
+	a := operator.Action{Verb: operator.Accept}
+	cmd := f.actCommand(&a, &cobra.Command{
+		Use:   "accept ID --why TEXT",
+		Short: "Let a task go on although its agent no longer does what it recorded",
+		Long: `Let a task that is parked as REPLAY_DIVERGED go on under the agent version that parked it.
+
+A new effect WILL RUN. If it is a recorded effect under a new name, it happens twice:
+declare agent.Renamed and redrive instead. A step whose input has changed returns its
+recorded result, and a question that has changed is asked again. show says which applies.
+
+It needs --fence if a divergence of the task has been accepted before.`,
+		Example: examples(app, "tasks accept t-9f2c --why 'notify is new, and reserve was dropped' --fence 4 --stack "+app.Name),
+	})
+	cmd.PreRunE = func(*cobra.Command, []string) error {
+		if strings.TrimSpace(a.Why) == "" {
+			return usagef("say why the divergence is harmless: --why TEXT")
+		}
+		return nil
+	}
+	return cmd
+}
+
 func tasksCancelCommand(app App, f *tasksFlags) *cobra.Command {
 	return f.actCommand(&operator.Action{Verb: operator.Cancel}, &cobra.Command{
 		Use:   "cancel ID",
 		Short: "Cancel a task and its children",
-		Long: `Cancel a task and its children. This undoes no effect, and a task with a guarded
-effect in doubt stays parked until that is resolved. A second cancel changes nothing.`,
+		Long: `Cancel a task and its children. This undoes no effect, and a task with an effect in
+flight or in doubt stays parked until its outcome is known. A second cancel changes nothing.`,
 		Example: examples(app, "tasks cancel t-9f2c --why 'sent by mistake' --stack "+app.Name),
 	})
 }

@@ -206,6 +206,11 @@ func (p taskPage) parked(cmd *cobra.Command, s operator.Summary) {
 	fmt.Fprintf(p.out, "\nParked since %s, after %d attempt(s)\n  %s\n", stamp(park.Since), park.Attempts, park.Advice)
 	if park.Next == operator.Redrive {
 		fmt.Fprintf(p.out, "    %s\n", commandLine(cmd, operator.Redrive, s, "--fence", fence))
+		if d := park.Divergence; d != nil {
+			writeDivergence(p.out, *d)
+			// --why is empty, so a line that is pasted unedited accepts nothing.
+			fmt.Fprintf(p.out, "  If you accept it instead: %s\n    %s\n", plain(d.IfAccepted), commandLine(cmd, operator.Accept, s, "--why", "", "--fence", fence))
+		}
 		return
 	}
 	// The word JSON is not JSON, so a line that is pasted unedited records nothing.

@@ -34,6 +34,7 @@ func TestPage(t *testing.T) {
 		{"redrive", testRedrive}, {"resolve", testResolve}, {"not done", testNotDone}, {"stale fence", testStaleFence},
 		{"cancel", testCancel}, {"markup", testMarkup}, {"long timeline", testLongTimeline}, {"faults", testFaults},
 		{"token", testToken}, {"other site", testOtherSite}, {"theme", testTheme}, {"redeliver", testRedeliver},
+		{"accept", testAccept}, {"canceled in doubt", testCanceledInDoubt}, {"output refused", testOutputRefused},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.run(t, newTab(t, browser)) })
 	}
@@ -129,6 +130,11 @@ func testLive(t *testing.T, b tab) {
 	}
 	d.work()
 	d.send("watched", exhausted)
+	// More attempts make a page that still scrolls while the task is not parked.
+	if _, err := d.Act(t.Context(), operator.Action{Ref: operator.Ref{ID: "watched"}, Verb: operator.Redrive, Who: "me", Fence: d.report("watched").Fence}); err != nil {
+		t.Fatal(err)
+	}
+	d.work()
 	b.open(d.home + "&task=watched")
 	b.sees("#task .parked")
 	b.sees("#list .row", "watched")

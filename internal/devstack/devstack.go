@@ -110,8 +110,11 @@ func Start(ctx context.Context, c Config) (*Stack, error) {
 	return s, nil
 }
 
-// Close ends every invocation and waits for it. Runs give up their tasks, which the next stack on the
-// table takes up. The table stays open. Close may be called more than once.
+// Running counts the wake-ups from the run queue that the worker is handling.
+func (s *Stack) Running() int { return len(s.runs.slots) }
+
+// Close ends every invocation and waits for it. Runs finish and record the steps that are in flight, and then give
+// up their tasks, which the next stack on the table takes up. The table stays open. Close may be called more than once.
 func (s *Stack) Close() {
 	s.mu.Lock()
 	s.stop()

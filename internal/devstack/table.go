@@ -2,7 +2,9 @@ package devstack
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"time"
 
@@ -74,6 +76,14 @@ func (t *Table) Follow(ctx context.Context, log *slog.Logger, take func([]events
 		return nil, err
 	}
 	return func(ctx context.Context) { f.run(ctx, nil, take) }, nil
+}
+
+// CopyTo writes a consistent copy of the embedded registry's file.
+func (t *Table) CopyTo(ctx context.Context, w io.Writer) error {
+	if t.file == nil {
+		return errors.New("the table is in DynamoDB, and has no file")
+	}
+	return t.file.CopyTo(ctx, w)
 }
 
 // Close releases the table. Close the stacks on it first.

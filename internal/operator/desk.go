@@ -84,6 +84,8 @@ type Parked struct {
 	// Next is the action that fits, and Advice says why.
 	Next   Verb   `json:"next"`
 	Advice string `json:"advice"`
+	// Divergence is set if the reason is task.ParkDiverged. A list gives only its At and the first few of its Unreached.
+	Divergence *Divergence `json:"divergence,omitempty"`
 }
 
 // Verb is a kind of action.
@@ -93,9 +95,13 @@ type Verb string
 const (
 	Redrive   Verb = "redrive"
 	Resolve   Verb = "resolve"
+	Accept    Verb = task.AcceptVerb
 	Cancel    Verb = "cancel"
 	Redeliver Verb = "redeliver"
 )
+
+// AtFence reports whether the verb acts on a parked task, and only at the fence where the operator saw it.
+func (v Verb) AtFence() bool { return v == Redrive || v == Resolve || v == Accept }
 
 // Action is something that an operator does to a task.
 type Action struct {
@@ -103,7 +109,7 @@ type Action struct {
 	Verb Verb   `json:"verb"`
 	Who  string `json:"who"`
 	Why  string `json:"why,omitempty"`
-	// Fence is the fence at which the operator saw the task parked. Redrive and resolve need it.
+	// Fence is the fence at which the operator saw the task parked. Redrive, resolve and accept need it.
 	Fence int64 `json:"fence,omitempty"`
 
 	// Step, with either Result or NotDone, is what resolve records.

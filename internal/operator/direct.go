@@ -164,7 +164,7 @@ func (a Action) command(request task.Nonce) (task.Command, error) {
 		return nil, err
 	}
 	by := task.Actor{Who: a.Who, Why: a.Why, Request: request}
-	if (a.Verb == Redrive || a.Verb == Resolve) && a.Fence <= 0 {
+	if a.Verb.AtFence() && a.Fence <= 0 {
 		return nil, task.Invalid("To %s a task, name the fence at which you saw it parked.", a.Verb)
 	}
 	switch a.Verb {
@@ -179,10 +179,12 @@ func (a Action) command(request task.Nonce) (task.Command, error) {
 			a.Result = nil
 		}
 		return task.Resolve{Fence: a.Fence, By: by, Step: a.Step, Result: a.Result}, nil
+	case Accept:
+		return task.Accept{Fence: a.Fence, By: by}, nil
 	case Cancel:
 		return task.Cancel{By: &by}, nil
 	case Redeliver:
 		return task.Redeliver{By: by, ID: a.Subscription, From: a.From}, nil
 	}
-	return nil, task.Invalid("There is no action %q. The actions are redrive, resolve, cancel and redeliver.", a.Verb)
+	return nil, task.Invalid("There is no action %q. The actions are redrive, resolve, accept, cancel and redeliver.", a.Verb)
 }

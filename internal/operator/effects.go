@@ -46,6 +46,8 @@ type Effect struct {
 type effectLog struct {
 	effects []Effect
 	place   map[string]int
+	// lastError holds why each effect's latest attempt failed, which the journal may say before it names the effect as open.
+	lastError map[string]string
 }
 
 func (l *effectLog) get(name string) Effect {
@@ -68,13 +70,17 @@ func (l *effectLog) set(e Effect) {
 }
 
 func (d Direct) effects(t *task.Task, lates []store.Late) []Effect {
-	log := effectLog{effects: []Effect{}, place: map[string]int{}}
+	log := effectLog{effects: []Effect{}, place: map[string]int{}, lastError: map[string]string{}}
 	for i, e := range t.Journal {
 		var resolver string
 		if i > 0 && t.Journal[i-1].Action != nil && t.Journal[i-1].Action.Verb == string(Resolve) {
 			resolver = t.Journal[i-1].Action.By.Who
 		}
-		log.note(t, e, resolver, d.Store.Time())
+		log.note(e, resolver)
+	}
+	// Only the head says which effects are open: a keyed effect's intent has no entry in the journal.
+	for _, in := range t.Intents {
+		log.open(t, in, d.Store.Time())
 	}
 	for _, late := range lates {
 		// A late result outranks "not done": it is the one sign that an operator's finding was wrong.
@@ -109,7 +115,25 @@ func childStarts(t *task.Task) map[string]string {
 	return starts
 }
 
-func (l *effectLog) note(t *task.Task, e task.Entry, resolver string, now task.Time) {
+// open notes an effect that has been sent and has no recorded outcome.
+func (l *effectLog) open(t *task.Task, in task.Intent, now task.Time) {
+	if in.Happened {
+		l.set(Effect{Name: in.Name, Key: in.Key, Fate: Happened, At: cmp.Or(l.get(in.Name).At, in.KeyedSince.UTC()), Detail: unrecorded})
+		return
+	}
+	e := Effect{Name: in.Name, Key: in.Key, Fate: InDoubt, At: in.KeyedSince.UTC(), Detail: l.lastError[in.Name]}
+	if known := l.get(in.Name); known.Fate == InDoubt {
+		e.At, e.Detail = known.At, cmp.Or(known.Detail, e.Detail)
+	}
+	if t.HeldBy(in.Run) && now < t.Lease.Until {
+		e.Fate, e.Detail = Running, ""
+	}
+	l.set(e)
+}
+
+const unrecorded = "its result could not be recorded"
+
+func (l *effectLog) note(e task.Entry, resolver string) {
 	at := e.At.UTC()
 	switch {
 	case e.Step != nil && e.Step.ID.Kind == task.EffectStep && e.Step.Failure != nil:
@@ -119,17 +143,18 @@ func (l *effectLog) note(t *task.Task, e task.Entry, resolver string, now task.T
 	case e.Intent != nil:
 		effect := Effect{Name: e.Intent.Name, Key: e.Intent.Key, Fate: InDoubt, At: at}
 		if e.Intent.Happened {
-			effect.Fate, effect.Detail = Happened, "its result could not be recorded"
-		} else if t.HeldBy(e.Intent.Run) && now < t.Lease.Until {
-			effect.Fate = Running
+			effect.Fate, effect.Detail = Happened, unrecorded
 		}
 		l.set(effect)
 	case e.NotDone != nil:
 		l.set(Effect{Name: e.NotDone.Name, Fate: NotDone, At: at, ResolvedBy: resolver})
 	case e.Fault != nil:
-		if open := l.get(e.Fault.Step.Name); e.Fault.Step.Kind == task.EffectStep && open.Fate == InDoubt {
-			open.Detail = excerpt(e.Fault.Error)
-			l.set(open)
+		if name := e.Fault.Step.Name; e.Fault.Step.Kind == task.EffectStep && len(e.Fault.Unreached) == 0 {
+			l.lastError[name] = excerpt(e.Fault.Error)
+			if open := l.get(name); open.Fate == InDoubt {
+				open.Detail = l.lastError[name]
+				l.set(open)
+			}
 		}
 		for _, name := range e.Fault.Unsure {
 			l.set(Effect{Name: name, Fate: InDoubt, At: at, Detail: excerpt(e.Fault.Error)})
@@ -140,16 +165,20 @@ func (l *effectLog) note(t *task.Task, e task.Entry, resolver string, now task.T
 	}
 }
 
-// caveat warns of keyed effects that left no trace. They write no intent, so a run that is cut off between
-// sending one and recording it is the only witness.
+// caveat warns of keyed effects that left no trace. A run of the first release wrote no intent for one, so it was the
+// only witness between sending the effect and recording it. A task that this release canceled cannot be told from one
+// that the first did, unless the cancel named effects in doubt.
 func caveat(t *task.Task) string {
 	switch {
-	case t.State == task.Canceled && t.Contested:
-		return "A run was cut off, and the task was canceled. A keyed effect that the run had sent may have happened without being listed."
 	case t.Exposure.Blind:
-		return "A run was cut off. A keyed effect that it had sent may have happened without being listed yet."
-	case t.Lease.Until != 0:
-		return "A run is in progress. A keyed effect is listed only once it has an outcome."
+		return "A run was cut off. A keyed effect that it had sent may have happened without being listed."
+	case t.State == task.Canceled && t.Contested && !slices.ContainsFunc(t.Journal, namesDoubts):
+		return "A run was cut off, and the task was canceled. If that was under Onceward's first release, " +
+			"a keyed effect that the run had sent may have happened without being listed."
+	case t.Exposure.Since != 0 && t.Lease.Until != 0:
+		return "A run is in progress that lists a keyed effect only once it has an outcome."
 	}
 	return ""
 }
+
+func namesDoubts(e task.Entry) bool { return e.Status != nil && len(e.Status.InDoubt) > 0 }

@@ -124,17 +124,36 @@ func TestACancelDoesNotHideAKeyedEffect(t *testing.T) {
 	t.Run("that was in flight", func(t *testing.T) {
 		var d operator.Desk
 		r := rig.New(t, paying(time.Hour, func() (string, error) {
+			if report := wantFate(t, d, operator.Running); report.Caveat != "" {
+				t.Errorf("the caveat is %q", report.Caveat)
+			}
 			_, err := d.Act(t.Context(), cancel)
 			return "pay_1", err
 		}))
 		d = desk(t, r)
 		r.Send(agent.Text("go"))
 		r.Wake()
-		if report := wantFate(t, d, operator.Happened); !report.Effects[0].Late || report.Timeline[len(report.Timeline)-1].Kind != "late" {
-			t.Errorf("the outcome is not shown as late in %+v", report)
+		if report := wantFate(t, d, operator.Happened); report.Parked != nil || report.Caveat != "" {
+			t.Errorf("the outcome has not ended the doubt: %+v", report)
 		}
 	})
 	t.Run("whose run died", func(t *testing.T) {
+		var r *rig.Rig
+		r = rig.New(t, paying(time.Hour, func() (string, error) {
+			r.Kill()
+			return "", errors.New("killed")
+		}))
+		d := desk(t, r)
+		r.Send(agent.Text("go"))
+		r.Wake()
+		if _, err := d.Act(t.Context(), cancel); err != nil {
+			t.Fatal(err)
+		}
+		if report := wantFate(t, d, operator.InDoubt); report.Parked == nil || report.Parked.Key != report.Effects[0].Key {
+			t.Errorf("the task is not parked with the key: %+v", report)
+		}
+	})
+	t.Run("that a run may have sent with no intent", func(t *testing.T) {
 		var r *rig.Rig
 		r = rig.New(t, func(context.Context, agent.Task) error {
 			r.Kill()

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"cmp"
 	"context"
 	"net/url"
 	"time"
@@ -66,6 +67,13 @@ func (d Direct) Show(ctx context.Context, ref Ref) (Report, error) {
 		return Report{}, err
 	}
 	r.Effects, r.Caveat = d.effects(&rec.Task, lates), caveat(&rec.Task)
+	if p := r.Parked; p != nil {
+		if p.Reason == task.ParkInDoubt {
+			p.Key = cmp.Or(p.Key, d.key(rec.Key, p.Step))
+		} else if p.Divergence != nil {
+			p.Divergence = parkedDivergence(&rec.Task)
+		}
+	}
 	r.Timeline = d.timeline(&rec.Task, lates)
 	for _, s := range rec.Subscriptions() {
 		r.Deliveries = append(r.Deliveries, delivery(s, rec.Cursor(s.Number)))

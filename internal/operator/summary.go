@@ -17,6 +17,9 @@ func summarize(h *task.Head, now task.Time) Summary {
 			Attempts: p.Attempts, AgentVersion: p.Agent,
 		}
 		s.Parked.Next, s.Parked.Advice = advise(p.Reason)
+		if p.Reason == task.ParkDiverged {
+			s.Parked.Divergence = divergence(p.Step, p.Unreached, "")
+		}
 	}
 	return s
 }
@@ -56,6 +59,12 @@ func advise(reason task.ParkReason) (Verb, string) {
 		return Resolve, "The step finished, but its result could not be recorded. Resolve it with a result that the agent can use."
 	case task.ParkAgentFault:
 		return Redrive, "The agent misused a step, or cannot read what an earlier version recorded. Deploy a fix, then redrive."
+	case task.ParkDiverged:
+		return Redrive, "The agent does not do what this task's earlier runs recorded, so going on could repeat an effect. " +
+			"Roll back, or declare the change in Agent.Changes with agent.Renamed, agent.Retired or agent.Added and deploy that. Then redrive."
+	case task.ParkOutput:
+		return Redrive, "The task has acted, and its own output is malformed or past a limit. Deploy an agent whose output fits, then redrive. " +
+			"Or cancel the task, which undoes no effect."
 	case task.ParkUnreachable:
 		return Redrive, "A child's agent has not answered for days. Redrive once it answers again, or cancel."
 	default:

@@ -68,6 +68,8 @@ func describe(e task.Entry) Moment {
 		return Moment{Kind: "parked", Title: title + at(p.Step), Key: p.Key, Detail: content(e.Status.Parts)}
 	case e.Status != nil:
 		return Moment{Kind: "status", Title: string(e.Status.State), Detail: content(e.Status.Parts)}
+	case e.Artifact != nil && e.Artifact.Withdrawn:
+		return Moment{Kind: "artifact", Title: fmt.Sprintf("artifact %q withdrawn", cmp.Or(e.Artifact.Name, e.Artifact.ID))}
 	case e.Artifact != nil:
 		return Moment{Kind: "artifact", Title: fmt.Sprintf("artifact %q", cmp.Or(e.Artifact.Name, e.Artifact.ID)), Detail: content(e.Artifact.Parts)}
 	case e.Step != nil:
@@ -116,6 +118,8 @@ func outcome(s *task.Step) Moment {
 		m.Kind = "effect"
 	}
 	switch {
+	case s.ID.Kind == task.WaitStep:
+		m.Title = "paused to wait for children or callbacks"
 	case s.Failure != nil:
 		m.Title, m.Detail = m.Title+" failed", excerpt(failure(s.Failure))
 	case s.Link != nil && s.Link.Kind == task.CallbackLink:

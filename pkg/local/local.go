@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -27,9 +28,9 @@ type App struct {
 	Card a2a.AgentCard
 	// ExtendedCard, if set, is the card for authenticated callers.
 	ExtendedCard *a2a.AgentCard
-	// DevFlags, if set, defines the agent's own flags of the dev command.
+	// DevFlags, if set, defines the agent's own flags of the commands dev and tasks check.
 	DevFlags func(*flag.FlagSet)
-	// NewAgent makes the agent. Only the dev command calls it: once, when its table is open.
+	// NewAgent makes the agent. The commands dev and tasks check each call it once, when their table is open.
 	NewAgent func(context.Context, Dev) (agent.Agent, error)
 }
 
@@ -38,15 +39,22 @@ type Dev struct {
 	// DynamoDB is a client of the dev server's DynamoDB, in which an agent with atomic steps can create its
 	// own tables. It is nil on the embedded registry.
 	DynamoDB *dynamodb.Client
+	// Check is set when the agent is made for tasks check, which runs no step and writes nothing. Skip any setup,
+	// such as creating tables: DynamoDB may then be a deployed stack's, and refuses every request but a read.
+	Check bool
 
 	_ [0]func() // not comparable, so that it can gain any field
 }
 
+// signalEcho is how long a repeated signal counts as the first one. A wrapper such as timeout signals both its child
+// and the child's process group, and the echo must not cut off the payments in flight.
+const signalEcho = time.Second
+
 // Main runs the command in os.Args, and exits with the code that [Run] returns. SIGINT or SIGTERM stops it
-// cleanly, and a second one at once.
+// cleanly, and another, a second or more later, at once.
 func Main(app App) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop)
+	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
 	os.Exit(Run(ctx, app, os.Args[1:], os.Stdout, os.Stderr))
 }
 
@@ -56,8 +64,8 @@ func Main(app App) {
 func Run(ctx context.Context, app App, args []string, stdout, stderr io.Writer) int {
 	command := cli.App{Name: app.Name, Version: app.Version, Card: app.Card, ExtendedCard: app.ExtendedCard, DevFlags: app.DevFlags}
 	if app.NewAgent != nil {
-		command.NewAgent = func(ctx context.Context, db *dynamodb.Client) (agent.Agent, error) {
-			return app.NewAgent(ctx, Dev{DynamoDB: db})
+		command.NewAgent = func(ctx context.Context, db *dynamodb.Client, check bool) (agent.Agent, error) {
+			return app.NewAgent(ctx, Dev{DynamoDB: db, Check: check})
 		}
 	}
 	return cli.Run(ctx, command, args, stdout, stderr)

@@ -2,11 +2,12 @@
 // the fence that it sends.
 import { call } from "./api.js";
 import { $, h, show } from "./dom.js";
-import { copyable, facts, same, utc } from "./parts.js";
+import { copyable, divergence, facts, same, utc } from "./parts.js";
 
 const verbs = {
   redrive: ["Redrive", "Redriven.", "The agent runs again. Recorded steps are not repeated, and an effect that is still in doubt parks the task again."],
   resolve: ["Resolve", "Resolved.", "Record what the service says about this step. Your finding is taken as fact, and cannot be undone."],
+  accept: ["Accept", "Accepted.", "The task goes on under the agent version that parked it. This cannot be undone."],
   cancel: ["Cancel", "Canceled.", "The task ends for good, and its children are canceled. Effects that have happened are not undone."],
   redeliver: ["Redeliver", "Redelivery has started.", "The webhook is sent the events that it has not acknowledged, in order."],
 };
@@ -17,15 +18,16 @@ let seen;
 // ask opens the dialog, and calls done with a few words once the action is on record.
 export function ask({ verb, subscription }, task, who, done) {
   const [name, past, meaning] = verbs[verb];
-  const label = `${name} ${{ resolve: "step", redeliver: "events" }[verb] ?? "task"}`;
+  const label = `${name} ${{ resolve: "step", accept: "divergence", redeliver: "events" }[verb] ?? "task"}`;
   const step = verb === "resolve" ? task.parked.step : undefined;
   const problem = h("p.problem", { role: "alert" });
   const back = h("button", { type: "button" }, "Back");
-  const submit = h(verb === "cancel" ? "button.danger" : "button.primary", { type: "submit" }, label);
+  const submit = h(["cancel", "accept"].includes(verb) ? "button.danger" : "button.primary", { type: "submit" }, label);
   const form = h("form",
     h("h2", { id: "dialog-title" }, label), h("p", meaning),
     facts(["Task", h("code", task.id)], ["Caller", task.caller], ["Fence", task.fence], ["Step", step], ["Webhook", subscription],
       ["Key", step && task.parked.key && copyable(task.parked.key, "key")]),
+    verb === "accept" && [h("p.caveat.outcome", task.parked.divergence.ifAccepted), divergence({ ...task.parked.divergence, why: "" })],
     step && finding(task.parked),
     h("label.field", "Why?", h("input", { name: "why", required: true, autofocus: !step, autocomplete: "off", placeholder: "What you checked, or a ticket" })),
     h("p.quiet", `Recorded in the journal as ${who}.`),

@@ -30,6 +30,11 @@ export const copyable = (text, what) => h("span.copyable",
 export const facts = (...pairs) => h("dl.facts", pairs.filter(([, value]) => value)
   .map(([name, value]) => h("div", { "data-key": name }, h("dt", name), h("dd", value))));
 
+// divergence sets the step at which the agent left the task's record beside the recorded steps that it did not reach.
+export const divergence = ({ at, unreached, why }) => h("div.divergence",
+  facts(["Diverged at", at || "the agent's end"], ["Recorded, but not reached", unreached.join(", ")]),
+  why && h("pre", why));
+
 export const empty = (title, text) => h("div.empty", h("strong", title), text && h("p", text));
 
 export const section = (name, title, ...body) => h(`section.${name}`, h("h2", title), body);

@@ -1,6 +1,6 @@
 // One task: first what needs a person, then whether its effects happened, then how it got there.
 import { h } from "./dom.js";
-import { ago, badge, copyable, doing, empty, ended, facts, section, utc, words } from "./parts.js";
+import { ago, badge, copyable, divergence, doing, empty, ended, facts, section, utc, words } from "./parts.js";
 import { link, route } from "./route.js";
 import { tree } from "./tree.js";
 
@@ -45,10 +45,12 @@ function parked(task) {
   return h("section.parked",
     h("header",
       h("h2", `Parked: ${words(p.reason).toLowerCase()}`),
-      p.step && act("resolve", "Resolve…", p.next === "resolve"),
+      p.step && !["REPLAY_DIVERGED", "OUTPUT_REFUSED"].includes(p.reason) && act("resolve", "Resolve…", p.next === "resolve"),
+      p.divergence && act("accept", "Accept…"),
       !ended(task) && act("redrive", "Redrive…", p.next === "redrive")),
     h("p", p.advice),
-    facts(["Step", p.step], ["Since", ago(p.since)], ["Agent", p.agentVersion], ["Key", p.key && copyable(p.key, "key")]));
+    p.divergence && divergence(p.divergence),
+    facts(["Step", !p.divergence && p.step], ["Since", ago(p.since)], ["Agent", p.agentVersion], ["Key", p.key && copyable(p.key, "key")]));
 }
 
 const effect = (e) => h("li", { "data-key": e.name },

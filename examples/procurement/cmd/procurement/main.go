@@ -54,8 +54,10 @@ func (s *settings) newAgent(ctx context.Context, dev local.Dev) (agent.Agent, er
 	if dev.DynamoDB == nil {
 		return agent.Agent{}, errors.New("the stock is kept in DynamoDB: add --dynamodb local")
 	}
-	if err := demo.CreateStock(ctx, dev.DynamoDB, s.StockTable); err != nil {
-		return agent.Agent{}, err
+	if !dev.Check {
+		if err := demo.CreateStock(ctx, dev.DynamoDB, s.StockTable); err != nil {
+			return agent.Agent{}, err
+		}
 	}
 	if s.SupplierURL == "" || s.MailURL == "" {
 		server := httptest.NewServer(new(demo.Services).Handler()) // on loopback, for as long as the process lives
