@@ -1,8 +1,10 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -19,17 +21,18 @@ import (
 
 // player is the simulation's agent, for one run. It plays the plan that it is sent.
 type player struct {
-	p   *process
-	key task.Key
-	// reversed stands for a deploy that has changed the order of some steps.
-	reversed bool
-	plan     plan
+	p       *process
+	key     task.Key
+	version version
+	plan    plan
 
 	// seen sums up the records and answers so far. It goes into each later effect's input, which must
 	// therefore be the same in every run.
 	seen uint64
 	mu   sync.Mutex
 	bill bill
+	// emitted holds the text of each artifact that the run has put out.
+	emitted map[string]string
 }
 
 // bill is a completed task's artifact: the receipt of each effect, its children's too, by path and name.
@@ -39,17 +42,23 @@ type bill map[string]int
 const effectTimeout = 29*time.Second + 137*time.Microsecond
 
 func (a *player) play(ctx context.Context, t agent.Task) (err error) {
-	if err := a.p.tell(context.Background(), local, "starts the agent", func() error { a.p.w.judgeStart(a.p, a.key); return nil }); err != nil {
+	if err := a.p.tell(context.Background(), local, "starts the agent", func() error { a.p.player = a; a.p.w.judgeStart(a.p, a.key); return nil }); err != nil {
 		return err
 	}
 	if a.plan, err = agent.Decode[plan](t.Message.Parts); err != nil {
 		return err
 	}
-	a.bill = bill{}
+	if (t.ParentID != "") != strings.Contains(a.plan.Path, "/") {
+		a.blame("G9", "it is told that its parent is "+t.ParentID)
+	}
+	a.bill, a.emitted = bill{}, map[string]string{}
 	for _, m := range a.plan.Moves {
 		if err := a.move(ctx, m); err != nil && !a.plan.Careless {
 			return err
 		}
+	}
+	if a.plan.Botches && !a.mended() {
+		return agent.Artifact(ctx, "nothing")
 	}
 	if a.plan.Rejects {
 		return agent.Reject(canary)
@@ -58,6 +67,11 @@ func (a *player) play(ctx context.Context, t agent.Task) (err error) {
 		return err
 	}
 	return nil
+}
+
+func (a *player) mended() bool {
+	mended, _ := ask(context.Background(), a.p, local, "ends its work", func() (bool, error) { return a.p.w.files[a.key].mended, nil })
+	return mended
 }
 
 func (a *player) move(ctx context.Context, m move) error {
@@ -81,7 +95,17 @@ func (a *player) blame(guarantee, what string) {
 func (a *player) try(ctx context.Context, m move) error {
 	switch m.Kind {
 	case record, work:
-		return a.record(ctx, m)
+		if !a.version.does(shifts, m) {
+			return a.record(ctx, m, 0)
+		}
+		if err := a.record(ctx, m, 0); err != nil {
+			return err
+		}
+		return a.record(ctx, m, 1)
+	case payAtOnce:
+		return a.inParallel(ctx, 2, func(ctx context.Context, _ int) error { return a.pay(ctx, m) })
+	case race:
+		return a.race(ctx, m)
 	case pay:
 		return a.pay(ctx, m)
 	case payTwice:
@@ -92,22 +116,25 @@ func (a *player) try(ctx context.Context, m move) error {
 	case post:
 		return a.post(ctx, m)
 	case question:
-		answer, err := agent.Ask(ctx, m.Name, m.Span, agent.Text(canary))
-		a.see(answer.ID)
-		return err
+		return a.ask(ctx, m)
 	case sleep:
 		return agent.Sleep(ctx, m.Name, m.Span)
 	case speak:
-		return errors.Join(agent.Progress(ctx, agent.Text(canary+m.Name)), agent.Artifact(ctx, m.Name, agent.Text(canary)))
-	case together:
-		g, ctx := errgroup.WithContext(ctx)
-		for _, m := range m.Moves {
-			g.Go(func() error { return a.move(ctx, m) })
+		if a.version.does(removes, m) {
+			return nil
 		}
-		return g.Wait()
+		text := fmt.Sprint(canary, a.version.does(alters, m), "€"[:2])
+		return errors.Join(agent.Progress(ctx, agent.Text(canary+m.Name)), a.emit(ctx, m.Name, text))
+	case together:
+		return a.inParallel(ctx, len(m.Moves), func(ctx context.Context, i int) error {
+			if err := cmp.Or(a.move(ctx, m.Moves[i]), a.p.pause("logs "+m.Moves[i].Name)); err != nil {
+				return err
+			}
+			return a.emit(ctx, logArtifact, m.Moves[i].Name)
+		})
 	case unordered:
 		moves := slices.Clone(m.Moves)
-		if a.reversed {
+		if a.version.edit == reorders {
 			slices.Reverse(moves)
 		}
 		for _, m := range moves {
@@ -147,7 +174,61 @@ func (a *player) see(text string) {
 	}
 }
 
-func (a *player) record(ctx context.Context, m move) error {
+// logArtifact is the one to which goroutines append, in an order that differs from run to run.
+const logArtifact = "log"
+
+func (a *player) emit(ctx context.Context, name, text string) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	err := agent.ArtifactChunk(ctx, name, false, agent.Text(text))
+	if err == nil {
+		a.emitted[name] += strings.ToValidUTF8(text, "\uFFFD")
+	}
+	return err
+}
+
+func (a *player) inParallel(ctx context.Context, n int, do func(context.Context, int) error) error {
+	g, ctx := errgroup.WithContext(ctx)
+	for i := range n {
+		g.Go(func() error {
+			if err := a.p.pause(fmt.Sprint("starts goroutine ", i)); err != nil {
+				return err
+			}
+			return do(ctx, i)
+		})
+	}
+	return g.Wait()
+}
+
+func (a *player) ask(ctx context.Context, m move) error {
+	words := fmt.Sprint(canary, a.version.does(alters, m))
+	answer, err := agent.Ask(ctx, m.Name, m.Span, agent.Text(words))
+	a.see(answer.ID)
+	if err != nil {
+		return err
+	}
+	return a.p.tell(context.Background(), local, "reads an answer", func() error { a.p.w.judgeAnswer(a.key, answer.ID, words); return nil })
+}
+
+// race is an agent's mistake: which quote comes first is not recorded.
+func (a *player) race(ctx context.Context, m move) error {
+	var first sync.Once
+	name := m.Name
+	if err := a.inParallel(ctx, 2, func(ctx context.Context, i int) error {
+		_, err := agent.RecordFor(ctx, name, i, func(ctx context.Context, _ int) (int, error) {
+			return i, a.p.tell(ctx, outside, fmt.Sprint("gets quote ", i), func() error { return nil })
+		})
+		if err = cmp.Or(err, a.p.pause(fmt.Sprint("has quote ", i))); err == nil {
+			first.Do(func() { m.Name += fmt.Sprint("@", i) })
+		}
+		return err
+	}); err != nil {
+		return err
+	}
+	return a.pay(ctx, m)
+}
+
+func (a *player) record(ctx context.Context, m move, index int) error {
 	type reading struct {
 		Value uint64
 		Pad   string
@@ -159,11 +240,11 @@ func (a *player) record(ctx context.Context, m move) error {
 			}
 		}
 		return ask(ctx, a.p, outside, "reads for "+m.Name, func() (reading, error) {
-			a.p.w.judgeRerun(a.p, a.key, task.StepID{Kind: task.RecordStep, Name: m.Name})
+			a.p.w.judgeRerun(a.p, a.key, task.StepID{Kind: task.RecordStep, Name: m.Name, Index: index})
 			return reading{a.p.w.rng.Uint64(), canary + strings.Repeat(".", m.Size)}, nil
 		})
 	})
-	a.seen = mix(a.seen, r.Value)
+	a.see(fmt.Sprint(r.Value))
 	return err
 }
 
@@ -177,16 +258,17 @@ func (a *player) pay(ctx context.Context, m move) error {
 	}
 	effect := agent.Effect[order, receipt]{KeyTTL: m.KeyTTL, Timeout: effectTimeout}
 	effect.Do = func(ctx context.Context, key agent.Key, o order) (receipt, error) {
+		deadline, _ := ctx.Deadline()
+		r := &request{o, deadline.Add(mostTransit)}
 		if err := a.p.tell(context.Background(), local, "is about to pay "+o.For, func() error {
-			deadline, _ := ctx.Deadline()
-			a.p.w.landsBy[o.For] = deadline.Add(mostTransit)
+			a.p.w.inTransit = append(a.p.w.inTransit, r)
 			return nil
 		}); err != nil {
 			return receipt{}, err
 		}
 		return garble(ask(ctx, a.p, outside, "pays "+o.For, func() (receipt, error) {
-			a.p.w.judgeRerun(a.p, a.key, task.StepID{Kind: task.EffectStep, Name: m.Name})
-			return a.p.w.pay(o, key, m.KeyTTL)
+			a.p.w.judgeRerun(a.p, a.key, task.StepID{Kind: task.EffectStep, Name: payName + o.For[len(a.plan.Path)+1:]})
+			return a.p.w.pay(a.p.w.files[a.key], r, key, m.KeyTTL)
 		}))
 	}
 	if m.Reconciles {
@@ -196,6 +278,17 @@ func (a *player) pay(ctx context.Context, m move) error {
 				return a.p.w.lookUp(o.For), nil
 			}))
 			return r, r.Number != 0, err
+		}
+	}
+	if a.version.does(delays, m) {
+		if err := agent.Sleep(ctx, extraName+m.Name, 7*time.Minute); err != nil {
+			return err
+		}
+	}
+	if a.version.does(adds, m) {
+		_, err := effect.Once(ctx, extraName+m.Name, order{For: a.plan.Path + ":" + extraName + m.Name})
+		if _, refused := errors.AsType[*agent.Failure](err); err != nil && !refused {
+			return err
 		}
 	}
 	return a.once(ctx, effect, m)
@@ -211,8 +304,17 @@ func (a *player) post(ctx context.Context, m move) error {
 }
 
 func (a *player) once(ctx context.Context, effect agent.Effect[order, receipt], m move) error {
-	o := order{For: a.plan.Path + ":" + m.Name, Seen: a.seen}
-	r, err := effect.Once(ctx, m.Name, o)
+	meaning, _, _ := strings.Cut(m.Name, "@")
+	name, o := payName+m.Name, order{For: a.plan.Path + ":" + meaning, Altered: a.version.does(alters, m)}
+	switch {
+	case !a.p.w.redeploys: // another version may rightly have seen something else
+		o.Seen = a.seen
+	case a.version.does(renames, m):
+		name = renamedName + m.Name
+	case a.version.does(removes, m):
+		return nil
+	}
+	r, err := effect.Once(ctx, name, o)
 	if err == nil {
 		a.mu.Lock()
 		defer a.mu.Unlock()
@@ -253,7 +355,8 @@ func (a *player) delegate(ctx context.Context, m move) error {
 			}
 			continue
 		case event.State == agent.Completed:
-			paid, err := agent.Decode[bill](event.Artifacts[len(event.Artifacts)-1].Parts)
+			i := slices.IndexFunc(event.Artifacts, func(o agent.Output) bool { return o.ID == "bill" })
+			paid, err := agent.Decode[bill](event.Artifacts[i].Parts)
 			if err != nil {
 				return err
 			}

@@ -51,7 +51,7 @@ var (
 )
 
 // storming reports whether faults of that kind happen now.
-func (w *world) storming(f fault) bool { return w.enabled[f] && time.Now().Before(w.calmAt) }
+func (w *world) storming(f fault) bool { return w.enabled[f] && w.stormy() }
 
 // strikes reports whether one happens this time.
 func (w *world) strikes(f fault, chance float64) bool {

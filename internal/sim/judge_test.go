@@ -38,6 +38,8 @@ type file struct {
 	// barren counts the claims since the task last got anywhere.
 	barren int
 	mended bool
+	// excused is set once an operator has accepted a divergence.
+	excused bool
 }
 
 type acceptance struct {
@@ -83,6 +85,7 @@ func (w *world) judgeWrite(p *process, write registry.Write) *file {
 	w.judgeEntries(p, f, &was.Head)
 	w.judgeKeeping(f, &was.Head, write)
 	w.judgeDoubts(p, f, &was.Head)
+	w.judgeTruth(f)
 	return f
 }
 
@@ -116,7 +119,7 @@ func (w *world) judgeFence(p *process, f *file, was *task.Head) {
 	for _, e := range f.added {
 		byRun = byRun || e.Step != nil || e.Intent != nil || e.NotDone != nil || e.Artifact != nil
 		movesOn = movesOn || e.Accepted != nil || (e.Action != nil && e.Action.Verb != "redeliver") ||
-			(e.Status != nil && (e.Status.State == task.Canceled || e.Status.Parked != nil))
+			(e.Status != nil && (e.Status.State == task.Canceled || (e.Status.Parked != nil && !e.Status.State.Ended())))
 		if e.Step != nil || e.Accepted != nil || e.Action != nil {
 			f.barren = 0
 		}
@@ -136,6 +139,8 @@ func (w *world) judgeFence(p *process, f *file, was *task.Head) {
 		if f.barren++; f.barren > w.policy.MaxAttempts {
 			w.fail("G6", "%s has run %d times without progress", f.path, f.barren)
 		}
+	case byRun && was.State.Ended() && f.handedIn(was):
+		w.count("outcome after a cancel")
 	case byRun && f.holder != p && !strings.HasPrefix(p.name, "operator"):
 		w.fail("G3", "%s changed %s after it had moved on", p.name, f.path)
 	case movesOn || f.Lease.Until == 0:
@@ -144,6 +149,11 @@ func (w *world) judgeFence(p *process, f *file, was *task.Head) {
 			f.barren = 0
 		}
 	}
+}
+
+// handedIn reports whether the latest write brought only outcomes of effects that were open.
+func (f *file) handedIn(was *task.Head) bool {
+	return !slices.ContainsFunc(f.added, func(e task.Entry) bool { return was.Intent(e.Effect()) == nil })
 }
 
 func (f *file) asleep() bool {
@@ -159,8 +169,16 @@ func (w *world) judgeStart(p *process, key task.Key) {
 
 // judgeRerun holds that a recorded step never runs again.
 func (w *world) judgeRerun(p *process, key task.Key, id task.StepID) {
-	if at := w.files[key].recorded[id]; at != 0 && at <= p.claimed {
-		w.fail("G4", "%s ran %s of %s, which was recorded before its claim", p.name, id, w.files[key].path)
+	f := w.files[key]
+	if at := f.recorded[id]; at != 0 && at <= p.claimed {
+		w.fail("G4", "%s ran %s of %s, which was recorded before its claim", p.name, id, f.path)
+	}
+	// A record that has been put in front of its namesake has taken that one's result.
+	id.Index--
+	for later, at := range f.recorded {
+		if first := f.recorded[id]; first != 0 && first < at && at <= p.claimed && !strings.HasPrefix(later.Name, extraName) && !f.excused {
+			w.fail("G4", "%s ran a second %s of %s in front of what is recorded", p.name, id, f.path)
+		}
 	}
 }
 
@@ -194,11 +212,17 @@ func (w *world) judgeEntries(p *process, f *file, was *task.Head) {
 			state, f.states = e.Status.State, append(f.states, e.Status.State)
 			if e.Status.Parked != nil {
 				w.count("parked " + string(e.Status.Parked.Reason))
+				w.judgePark(p, f, e.Status.Parked)
 			} else if state == task.Working && len(e.Status.Parts) > 0 {
 				once("G7", "the progress "+e.Status.Parts[0].Text)
 			}
 		case e.Artifact != nil:
-			once("G7", "the artifact "+e.Artifact.ID)
+			if e.Artifact.Withdrawn {
+				w.count("artifact withdrawn")
+			}
+			if !w.redeploys && e.Artifact.ID != logArtifact {
+				once("G7", "the artifact "+e.Artifact.ID)
+			}
 		case e.Accepted != nil:
 			m := &e.Accepted.Message
 			if f.accepted[m.ID] != nil || (state != "" && !state.Waiting()) || (m.Answers != 0 && m.Answers != seq) {
@@ -221,9 +245,10 @@ func (w *world) judgeEntries(p *process, f *file, was *task.Head) {
 			}
 			f.inboxes[e.Subscription.Number] = in
 		case e.Action != nil:
-			if verb := e.Action.Verb; (verb == "redrive" || verb == "resolve") && p.saw != was.Fence {
+			if verb := e.Action.Verb; verb != "cancel" && verb != "redeliver" && p.saw != was.Fence {
 				w.fail("G3", "a %s meant for fence %d of %s took effect at fence %d", verb, p.saw, f.path, was.Fence)
 			}
+			f.excused = f.excused || e.Action.Verb == task.AcceptVerb
 			w.count("operator's " + e.Action.Verb)
 		}
 	}
@@ -232,7 +257,7 @@ func (w *world) judgeEntries(p *process, f *file, was *task.Head) {
 	}
 	if state.Ended() && !was.State.Ended() {
 		w.count(string(state))
-		w.judgeBill(f)
+		w.judgeBill(p, f)
 	}
 }
 
@@ -267,7 +292,7 @@ func (f *file) describe(item registry.Head) string {
 		line := string(encode(e))
 		added = append(added, "\n\t\t\t\t    "+line[:min(len(line), 220)])
 	}
-	return fmt.Sprintf("\t\t\t\t  %s: %s, fence %d, due %s, exposure %+v%s", f.path, f.State, f.Fence, item.DueAt, f.Exposure, strings.Join(added, ""))
+	return fmt.Sprintf("\t\t\t\t  %s: %s, fence %d, due %s, intents %s%s", f.path, f.State, f.Fence, item.DueAt, encode(f.Intents), strings.Join(added, ""))
 }
 
 // holdsContent also looks for a tail of the journal, in which compression could hide the canary.

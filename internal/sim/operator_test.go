@@ -14,13 +14,16 @@ func (w *world) operate(f *file) {
 		return
 	}
 	fence, step, calm := f.Fence, f.Parked.Step, time.Now().After(w.calmAt)
-	paid := w.lookUp(f.path + ":" + step.Name)
+	paid := w.lookUp(f.meaning(step.Name))
 	doubt := f.Parked.Reason == task.ParkInDoubt || f.Parked.Reason == task.ParkUnrecordable
 	command := func(by task.Actor) task.Command { return task.Redrive{Fence: fence, By: by} }
 	switch {
 	case !calm && w.chance(0.1):
 		command = func(by task.Actor) task.Command { return task.Cancel{By: &by} }
 	case !calm && w.chance(0.2):
+	case f.Parked.Reason == task.ParkDiverged && w.redeploys && f.Parked.Agent == (version{}).String():
+		// That version has declared every renaming, so what it starts is really new.
+		command = func(by task.Actor) task.Command { return task.Accept{Fence: fence, By: by} }
 	case doubt && paid.Number != 0:
 		command = func(by task.Actor) task.Command {
 			return task.Resolve{Fence: fence, By: by, Step: step.Name, Result: encode(paid)}
@@ -35,7 +38,7 @@ func (w *world) operate(f *file) {
 	var err error
 	w.spawn("operator", requestTimeout, func(ctx context.Context, p *process) {
 		p.saw = fence
-		_, err = p.store.Apply(ctx, rec, command(task.Actor{Who: "operator", Request: p.store.Nonce()}))
+		_, err = p.store.Apply(ctx, rec, command(task.Actor{Who: "operator", Why: "I looked", Request: p.store.Nonce()}))
 	}, func(_ *process, ok bool) {
 		if ok && task.CauseOf(err) == task.Busy {
 			w.count("not done too early")
@@ -58,7 +61,7 @@ func (w *world) act(f *file, saw int64, command func(task.Actor) task.Command) {
 	w.spawn("operator", requestTimeout, func(ctx context.Context, p *process) {
 		p.saw = saw
 		if rec, err := p.store.Load(ctx, key); err == nil {
-			_, _ = p.store.Apply(ctx, rec, command(task.Actor{Who: "operator", Request: p.store.Nonce()}))
+			_, _ = p.store.Apply(ctx, rec, command(task.Actor{Who: "operator", Why: "I looked", Request: p.store.Nonce()}))
 		}
 	}, func(*process, bool) {})
 }

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 )
 
@@ -16,6 +17,8 @@ type plan struct {
 	// Careless makes the agent swallow errors.
 	Careless bool `json:"careless,omitempty"`
 	Rejects  bool `json:"rejects,omitempty"`
+	// Botches makes the agent end with an artifact that is refused, until an operator has mended it.
+	Botches bool `json:"botches,omitempty"`
 }
 
 type move struct {
@@ -37,9 +40,12 @@ type move struct {
 type moveKind string
 
 const (
-	record    moveKind = "record"
-	pay       moveKind = "pay"
-	payTwice  moveKind = "pay twice"
+	record   moveKind = "record"
+	pay      moveKind = "pay"
+	payTwice moveKind = "pay twice"
+	// payAtOnce calls one effect from two goroutines, and race pays under a name that depends on which of two is first.
+	payAtOnce moveKind = "pay at once"
+	race      moveKind = "race"
 	post      moveKind = "atomic"
 	question  moveKind = "ask"
 	sleep     moveKind = "sleep"
@@ -55,7 +61,7 @@ const (
 )
 
 func (w *world) newPlan(path string, depth int) plan {
-	p := plan{Path: path, Careless: w.chance(0.2), Rejects: w.chance(0.05)}
+	p := plan{Path: path, Careless: w.chance(0.2), Rejects: w.chance(0.05), Botches: w.chance(0.04)}
 	for i := range 1 + w.rng.IntN(4-depth) {
 		p.Moves = append(p.Moves, w.newMove(path, fmt.Sprint("m", i), depth))
 	}
@@ -64,10 +70,16 @@ func (w *world) newPlan(path string, depth int) plan {
 
 func (w *world) newMove(path, name string, depth int) move {
 	m := move{Name: name, Kind: pick(w,
-		pay, pay, pay, pay, pay, pay, payTwice, record, record, post, question, question, sleep, work, speak,
+		pay, pay, pay, pay, pay, pay, pick(w, payTwice, payAtOnce), race, record, record, post, question, question, sleep, work, speak,
 		together, together, unordered, delegates, delegates, approval, pick(w, poison, broken, speak))}
 	switch m.Kind {
-	case pay, payTwice:
+	case race:
+		// An operator who accepts a deploy's divergence would let a race through with it.
+		if w.redeploys {
+			return move{Kind: record, Name: name}
+		}
+		fallthrough
+	case pay, payTwice, payAtOnce:
 		return w.newPayment(m.Kind, name)
 	case record:
 		m.Size = pick(w, 0, 0, 2000, 5000)
@@ -108,7 +120,7 @@ func (w *world) newPayment(kind moveKind, name string) move {
 // effects returns the moves that change the world, children's aside.
 func effects(moves []move) (found []move) {
 	for _, m := range moves {
-		if m.Kind == pay || m.Kind == payTwice || m.Kind == post {
+		if slices.Contains([]moveKind{pay, payTwice, payAtOnce, race, post}, m.Kind) {
 			found = append(found, m)
 		}
 		found = append(found, effects(m.Moves)...)

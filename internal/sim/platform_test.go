@@ -111,7 +111,7 @@ func (q queue) Send(ctx context.Context, batch []wake.Wakeup) (failures []wake.F
 }
 
 func (w *world) wakeWorker(key task.Key, receives int) {
-	reversed, stop := w.redeploys && w.chance(0.5), time.Duration(0)
+	v, stop := w.newVersion(), time.Duration(0)
 	if w.strikes(shutdown, 0.05) {
 		stop = w.spread(time.Millisecond, time.Second)
 	}
@@ -122,8 +122,8 @@ func (w *world) wakeWorker(key task.Key, receives int) {
 			defer time.AfterFunc(stop, cancel).Stop()
 		}
 		r := &run.Runner{
-			Store: p.store, Namespace: "sim", BaseURL: publicURL, Log: silent,
-			Agent: agent.Agent{Run: (&player{p: p, key: key, reversed: reversed}).play, Version: "v1"},
+			Store: p.store, Namespace: "sim", BaseURL: publicURL, Log: silent, Probe: switcher{p},
+			Agent: agent.Agent{Run: (&player{p: p, key: key, version: v}).play, Version: v.String(), Changes: v.changes()},
 		}
 		return r.Wake(ctx, key)
 	})

@@ -32,6 +32,8 @@ type process struct {
 	troubled bool
 	// claimed is the version that the process's claim made.
 	claimed int64
+	// player is the agent that the process runs.
+	player *player
 	// saw is the fence at which an operator looked at the task.
 	saw int64
 }

@@ -93,6 +93,8 @@ func mustMeet() []string {
 		"refused TASK_BUSY", "refused TASK_TERMINAL", "refused KEY_CONFLICT", "refused STALE_ANSWER", "foreign key",
 		"completed", "rejected", "canceled", "parked ATTEMPTS_EXHAUSTED", "parked EFFECT_IN_DOUBT", "parked RESULT_UNRECORDABLE",
 		"operator's redrive", "operator's resolve", "operator's cancel", "operator's redeliver", "not done too early",
+		"parked REPLAY_DIVERGED", "parked OUTPUT_REFUSED", "operator's accept", "refusal after paying", "decline",
+		"outcome after a cancel", "artifact withdrawn",
 	}
 	for f := range faults {
 		switch {

@@ -2,9 +2,9 @@ package sim
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/pkg/agent"
@@ -12,49 +12,98 @@ import (
 
 // This file holds tasks against the bank, and against each other.
 
-// judgeRecord holds that a recorded effect has happened, with that result.
+// judgeRecord holds that a recorded effect has happened, with that result, and that one which is recorded as refused
+// has not and cannot.
 func (w *world) judgeRecord(f *file, s *task.Step) {
 	if s.ID.Kind != task.EffectStep || strings.Contains(s.ID.Name, ":") {
 		return // the effects that start and answer children have a colon
 	}
+	name := f.meaning(s.ID.Name)
 	var r receipt
-	if err := json.Unmarshal(s.Result, &r); err != nil || r.Number == 0 || r != w.lookUp(f.path+":"+s.ID.Name) {
-		w.fail("G4", "%s recorded %s for %s, and the bank has %+v", f.path, s.Result, s.ID, w.lookUp(f.path+":"+s.ID.Name))
+	switch paid := w.lookUp(name); {
+	case s.Failure == nil:
+		if err := json.Unmarshal(s.Result, &r); err != nil || r.Number == 0 || r != paid {
+			w.fail("G4", "%s recorded %s for %s, and the bank has %+v", f.path, s.Result, s.ID, paid)
+		}
+	case paid.Number != 0 || (w.mayLand(name) > 0 && !w.accounts[name].declined):
+		w.fail("G4", "%s recorded a refusal for %s, which is paid or may still be", f.path, s.ID)
 	}
 }
 
 // judgeDoubts holds that no doubt is dropped early, whether or not a second payment comes of it this time.
 func (w *world) judgeDoubts(p *process, f *file, was *task.Head) {
 	for _, in := range was.Intents {
-		now := f.Intent(in.Name)
-		repeated := now != nil && now.Run != in.Run && !now.Happened
-		dismissed := p.saw != 0 && slices.ContainsFunc(f.added, func(e task.Entry) bool { return e.NotDone != nil && e.NotDone.Name == in.Name })
-		if left := time.Until(w.landsBy[f.path+":"+in.Name]); (repeated || dismissed) && left > 0 {
+		now, name := f.Intent(in.Name), f.meaning(in.Name)
+		repeated := now != nil && now.Run != in.Run && !now.Happened && (now.KeyedSince == 0 || now.KeyedSince != in.KeyedSince)
+		dismissed := slices.ContainsFunc(f.added, func(e task.Entry) bool { return e.NotDone != nil && e.NotDone.Name == in.Name })
+		// A run that says so of its own request knows, and an operator or a later run only trusts the clock.
+		trusting := repeated || (dismissed && p.saw != 0)
+		if left := w.mayLand(name); trusting && left > 0 {
 			w.fail("G4", "%s of %s was taken as not done, and may happen for another %s", in.Name, f.path, left)
 		}
-	}
-	if f.State.Ended() {
-		return
-	}
-	for _, m := range effects(f.plan.Moves) {
-		a := w.accounts[f.path+":"+m.Name]
-		if m.KeyTTL == 0 || a == nil || a.paidAt.IsZero() || f.Intent(m.Name) != nil || f.recorded[task.StepID{Kind: task.EffectStep, Name: m.Name}] != 0 {
-			continue
-		}
-		if since := f.Exposure.Since; since == 0 || since > task.At(a.paidAt.Add(mostSkew)) {
-			w.fail("G4", "%s of %s was paid at %s and is unrecorded, and the head dates its key from %q", m.Name, f.path, task.At(a.paidAt), since)
+		if (repeated || dismissed) && w.lookUp(name).Number != 0 {
+			w.fail("G4", "%s of %s was taken as not done, and is paid", in.Name, f.path)
 		}
 	}
 }
 
+// judgeTruth holds that a task which has ended tells its caller of each payment that was made, and of no other.
+func (w *world) judgeTruth(f *file) {
+	told := f.Effects()
+	if told == nil {
+		return
+	}
+	for _, name := range told.Happened {
+		if w.lookUp(f.meaning(name)).Number == 0 {
+			w.fail("G6", "%s says that %s happened, and it has not", f.path, name)
+		}
+	}
+	for _, m := range effects(f.plan.Moves) {
+		means := func(name string) bool { return f.meaning(name) == f.meaning(m.Name) }
+		if w.lookUp(f.meaning(m.Name)).Number != 0 && !slices.ContainsFunc(slices.Concat(told.Happened, told.InDoubt), means) {
+			w.fail("G6", "%s is %s, and hides the payment %s", f.path, f.State, m.Name)
+		}
+	}
+}
+
+// judgeAnswer holds that an answer goes to a question with the words that it was given to.
+func (w *world) judgeAnswer(key task.Key, answer, words string) {
+	f, asked := w.files[key], ""
+	for _, e := range f.Journal {
+		if e.Status != nil && e.Status.State.Waiting() {
+			asked = e.Status.Parts[0].Text
+		}
+		if e.Accepted != nil && e.Accepted.Message.ID == answer && asked != words {
+			w.fail("G4", "%s asks %q, and got the answer to %q", f.path, words, asked)
+		}
+	}
+}
+
+// judgePark holds that the checks of a replay leave a sound agent alone, unless its process was held up.
+func (w *world) judgePark(p *process, f *file, parked *task.Parked) {
+	races := slices.ContainsFunc(f.plan.Moves, func(m move) bool { return m.Kind == race })
+	if parked.Reason == task.ParkAgentFault || (parked.Reason == task.ParkDiverged && !w.redeploys && !races && !p.troubled) {
+		w.fail("G6", "%s is parked as %s for nothing", f.path, parked.Reason)
+	}
+}
+
 // judgeBill holds that a task which its agent ended has done all its work, and says so truly.
-func (w *world) judgeBill(f *file) {
+func (w *world) judgeBill(p *process, f *file) {
 	if f.State == task.Canceled {
 		return
 	}
+	v, outcomes := p.player.version, map[string]bool{}
+	for id := range f.recorded {
+		outcomes[f.meaning(id.Name)] = outcomes[f.meaning(id.Name)] || id.Kind == task.EffectStep
+	}
 	for _, m := range effects(f.plan.Moves) {
-		if f.recorded[task.StepID{Kind: task.EffectStep, Name: m.Name}] == 0 {
+		switch removed, name := v.does(removes, m), f.meaning(m.Name); {
+		case !removed && !outcomes[name]:
 			w.fail("G4", "%s is %s without its effect %s", f.path, f.State, m.Name)
+		case removed && !v.declared && !f.excused && outcomes[name] && w.lookUp(name).Number != 0:
+			w.fail("G4", "%s is %s under a version that knows nothing of its payment %s", f.path, f.State, m.Name)
+		case f.State == task.Completed && !removed && w.lookUp(name).Number != p.player.bill[name]:
+			w.fail("G4", "the bill of %s lacks %s", f.path, m.Name)
 		}
 	}
 	for _, m := range f.plan.Moves {
@@ -62,16 +111,30 @@ func (w *world) judgeBill(f *file) {
 			w.fail("G4", "%s is %s without its record %s", f.path, f.State, m.Name)
 		}
 	}
-	if want := map[bool]task.State{false: task.Completed, true: task.Rejected}[f.plan.Rejects]; f.State != want {
+	want := map[bool]task.State{false: task.Completed, true: task.Rejected}[f.plan.Rejects]
+	if f.State == task.Failed && f.plan.Botches && len(f.Effects().Happened)+len(f.Effects().Delegated) == 0 {
+		want = task.Failed
+	}
+	if f.State != want {
 		w.fail("G4", "%s is %s, and its agent wanted %s", f.path, f.State, want)
 	}
-	if f.State != task.Completed || w.broken != "" {
-		return
+	w.judgeArtifacts(p.player, f)
+}
+
+// judgeArtifacts holds that a task's artifacts are what its last run emitted, and that its bill is the bank's.
+func (w *world) judgeArtifacts(last *player, f *file) {
+	shown, paid := map[string]string{}, bill{}
+	for _, a := range f.Artifacts() {
+		if a.ID == "bill" {
+			paid, _ = agent.Decode[bill]([]agent.Part{agent.Part(a.Parts[0])})
+			continue
+		}
+		for _, part := range a.Parts {
+			shown[a.ID] += part.Text
+		}
 	}
-	artifacts := f.Artifacts()
-	paid, err := agent.Decode[bill]([]agent.Part{agent.Part(artifacts[len(artifacts)-1].Parts[0])})
-	if err != nil || len(paid) < len(effects(f.plan.Moves)) {
-		w.fail("G4", "the bill of %s is short: %v, %v", f.path, paid, err)
+	if !maps.Equal(shown, last.emitted) || (f.State == task.Completed && !maps.Equal(paid, last.bill)) {
+		w.fail("G7", "%s shows %q and the bill %v, and its last run emitted %q and %v", f.path, shown, paid, last.emitted, last.bill)
 	}
 	for name, number := range paid {
 		if w.lookUp(name).Number != number {
@@ -122,10 +185,12 @@ func (w *world) judgeRest() (waiting []*file) {
 	return waiting
 }
 
-// judgeEvidence holds that no guarded effect has happened behind the back of a task that is put away.
+// judgeEvidence holds that no effect has happened behind the back of a task that is put away.
 func (w *world) judgeEvidence(f *file) {
 	for _, m := range effects(f.plan.Moves) {
-		if m.KeyTTL == 0 && w.lookUp(f.path+":"+m.Name).Number != 0 && f.recorded[task.StepID{Kind: task.EffectStep, Name: m.Name}] == 0 {
+		if w.lookUp(f.meaning(m.Name)).Number != 0 && !slices.ContainsFunc(f.Journal, func(e task.Entry) bool {
+			return e.Step != nil && e.Step.Result != nil && e.Effect() != "" && f.meaning(e.Effect()) == f.meaning(m.Name)
+		}) {
 			w.fail("G6", "%s of %s has happened, and is neither recorded nor parked", m.Name, f.path)
 		}
 	}

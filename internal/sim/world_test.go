@@ -30,8 +30,8 @@ type world struct {
 	filed    []*file
 	accounts map[string]*account
 	keys     map[agent.Key]string
-	// landsBy is the last moment at which each order's latest request can reach the bank.
-	landsBy map[string]time.Time
+	// inTransit holds the payments that have been sent and have not reached the bank.
+	inTransit []*request
 
 	// counts says how often each fault and outcome was met, and broken which guarantee first failed.
 	counts map[string]int
@@ -42,6 +42,7 @@ type world struct {
 type weather struct {
 	enabled                                   [faults]bool
 	faultRate, lossRate, busyRate, meddleRate float64
+	refusalRate                               float64
 	calmAt, receiversBackAt                   time.Time
 	ttlLateness                               time.Duration
 	// streamDead loses every stream record, in the calm too.
@@ -54,14 +55,13 @@ func newWorld(seed uint64, verbose bool) *world {
 		scheduler: scheduler{start: time.Now(), verbose: verbose, poke: make(chan struct{}, 1)},
 		seed:      seed, rng: rand.New(rand.NewPCG(seed, 0)), table: newTable(), live: map[*process]bool{},
 		files: map[task.Key]*file{}, accounts: map[string]*account{}, keys: map[agent.Key]string{}, counts: map[string]int{},
-		landsBy: map[string]time.Time{},
 	}
 	w.policy = task.DefaultPolicy()
 	w.policy.Retention, w.policy.Tombstone, w.policy.MaxAttempts = pick(w, time.Minute, 30*time.Minute), 60*24*time.Hour, pick(w, 2, 4, 12)
 	w.weather = weather{
 		faultRate: pick(w, 0.03, 0.1, 0.25), lossRate: pick(w, 0.1, 0.5, 1), busyRate: pick(w, 0, 0.1, 0.4), meddleRate: pick(w, 0, 0.03, 0.12),
 		calmAt: w.start.Add(w.between(5*time.Minute, time.Hour)), ttlLateness: pick(w, 0, 10*time.Minute, 48*time.Hour),
-		streamDead: w.chance(0.1), redeploys: w.chance(0.3),
+		streamDead: w.chance(0.1), redeploys: w.chance(0.4), refusalRate: pick(w, 0, 0.05, 0.3),
 	}
 	if w.chance(0.002) {
 		w.receiversBackAt = w.calmAt.Add(task.GiveUpAfter + time.Hour)
@@ -166,6 +166,8 @@ func (w *world) fail(guarantee, format string, args ...any) {
 		w.note("JUDGE", w.broken)
 	}
 }
+
+func (w *world) stormy() bool { return time.Now().Before(w.calmAt) }
 
 func (w *world) count(what string) { w.counts[what]++ }
 

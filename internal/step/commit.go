@@ -27,7 +27,11 @@ type write struct {
 // queue adds an entry to the next commit, and sees to it that there is one. The caller holds mu.
 func (r *Run) queue(e task.Entry) {
 	r.pending = append(r.pending, e)
-	if r.flusher == nil && !r.Dry {
+	r.flushSoon()
+}
+
+func (r *Run) flushSoon() {
+	if r.flusher == nil && len(r.pending) > 0 && r.lost == nil && !r.Dry {
 		r.flusher = time.AfterFunc(flushDelay, func() { _ = r.commit(write{flush: true}) }) // a failure is in r.lost
 	}
 }
@@ -155,10 +159,8 @@ func (r *Run) settle(cmd task.Advance, taken int, err error) {
 	if r.flusher != nil {
 		r.flusher.Stop()
 		r.flusher = nil
-		if len(r.pending) > 0 && r.lost == nil {
-			r.flusher = time.AfterFunc(0, func() { _ = r.commit(write{flush: true}) })
-		}
 	}
+	r.flushSoon()
 }
 
 // renew extends the lease if less than two thirds of it are left. Every commit extends it as well.

@@ -9,7 +9,7 @@ import (
 // past indexes the journal, so that a call costs the same however long the task is.
 type past struct {
 	steps map[task.StepID]*task.Step
-	// names holds every step that the task has recorded, started or asked, without its index.
+	// names holds every step that the task has recorded, asked or left open, without its index.
 	names map[task.StepID]bool
 	// questions holds what has been asked under each name, in order.
 	questions map[string][]*question
@@ -64,7 +64,7 @@ func recall(t *task.Task, changes Changes) past {
 			p.signals[from] = append(p.signals[from], arrival{e.Signal, i})
 			p.toChild[task.AnswerName(from, len(p.signals[from]))] = from
 		case e.NotDone != nil:
-			p.notDone[e.NotDone.Name], p.names[effectID(e.NotDone.Name)] = e.At, true
+			p.notDone[e.NotDone.Name] = e.At
 		case e.Fault != nil:
 			fault = e.Fault
 		case e.Action != nil && e.Action.Verb == task.AcceptVerb:

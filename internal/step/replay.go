@@ -140,17 +140,16 @@ func (r *Run) divergence(at task.Parked, marks []*mark, complaint string) task.E
 // storedName returns the name under which the task knows a step: an earlier one if the step has been renamed since the
 // task met it. That keeps its outcome and its downstream key.
 func (r *Run) storedName(kind task.StepKind, name string) string {
-	if len(r.Changes) == 0 || r.names[task.StepID{Kind: kind, Name: name}] {
+	if len(r.Changes) == 0 {
 		return name
 	}
-	former := r.Changes.formerNames(name)
-	for _, old := range former {
-		if r.names[task.StepID{Kind: kind, Name: old}] {
-			return old
+	names := append([]string{name}, r.Changes.formerNames(name)...)
+	i := slices.IndexFunc(names, func(n string) bool { return r.names[task.StepID{Kind: kind, Name: n}] })
+	if i < 0 && kind == task.EffectStep {
+		// The service may have seen a key of which the task has no open intent.
+		if i = slices.IndexFunc(names, func(n string) bool { return r.notDone[n] != 0 }); i < 0 && r.claimed.Exposure.Blind {
+			i = min(1, len(names)-1)
 		}
 	}
-	if kind == task.EffectStep && r.claimed.Exposure.Blind && len(former) > 0 {
-		return former[0]
-	}
-	return name
+	return names[max(i, 0)]
 }
