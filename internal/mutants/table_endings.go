@@ -4,27 +4,27 @@ package main
 var endings = []mutant{
 	{
 		guarantee: "G4", safeguard: "a step's transient error ends the run",
-		file: "internal/step/call.go", test: simulation,
+		file: "internal/step/record.go", test: simulation,
 		snippet:     "return nil, c.Stop(c.retrying(out.Err))",
 		replacement: "return nil, out.Err",
 	},
 	{
 		guarantee: "G4", safeguard: "once a run is ending, every further call refuses",
 		file: "internal/step/call.go", test: simulation,
-		snippet:     "if err := r.stopped(); err != nil {\n\t\tr.interrupted",
-		replacement: "if err := r.stopped(); false {\n\t\tr.interrupted",
+		snippet:     "if err := r.stopped(); err != nil {\n\t\treturn id",
+		replacement: "if err := r.stopped(); false {\n\t\treturn id",
 	},
 	{
 		guarantee: "G4", safeguard: "a step's ending overrides what the agent returns",
 		file: "internal/step/run.go", test: simulation,
-		snippet:     "if r.ending == nil {\n\t\tr.ending = &end",
+		snippet:     "if r.ending == nil {\n\t\t_ = r.end(end)",
 		replacement: "if true {\n\t\tr.ending = &end",
 	},
 	{
-		guarantee: "G4", safeguard: "concurrent steps need distinct names",
+		guarantee: "G4", safeguard: "concurrent records need distinct names",
 		file: "internal/step/call.go", test: test{"pkg/agent", "TestMisuseParksWithTheFix"},
-		snippet:     "if r.running[id] {",
-		replacement: "if false {",
+		snippet:     "for r.running[name] != nil {\n\t\tif !req.queues {",
+		replacement: "for r.running[name] != nil {\n\t\tif !req.queues {\n\t\t\treturn nil, &Failed{}\n\t\t}\n\t\tif false {",
 	},
 	{
 		guarantee: "G4", safeguard: "a nested step is refused",
@@ -35,12 +35,12 @@ var endings = []mutant{
 	{
 		guarantee: "G4", safeguard: "a run's end waits for running siblings and records them",
 		file: "internal/run/execute.go", test: test{"pkg/agent", "TestARunsEndWaitsForSiblingsAndRecordsThem"},
-		snippet:     "<-run.Idle()",
-		replacement: "",
+		snippet:     "<-run.Idle()\n\t\t\tclose",
+		replacement: "close",
 	},
 	{
 		guarantee: "G6", safeguard: "a record's result that cannot be recorded parks",
-		file: "internal/step/call.go", test: test{"pkg/agent", "TestARecordWhoseResultCannotBeRecordedParksAtOnce"},
+		file: "internal/step/record.go", test: test{"pkg/agent", "TestARecordWhoseResultCannotBeRecordedParksAtOnce"},
 		snippet:     "c.park(task.ParkUnrecordable, err)",
 		replacement: "c.Stop(c.retrying(err))",
 	},
@@ -53,8 +53,8 @@ var endings = []mutant{
 	{
 		guarantee: "G4", safeguard: "an effect's result that cannot be recorded never causes a rerun",
 		file: "internal/step/effect.go", test: simulation,
-		snippet:     "c.commit(write{entry: &task.Entry{Intent: happened}}) != nil",
-		replacement: "false",
+		snippet:     "_ = c.keep(task.Entry{Intent: happened}, true)",
+		replacement: "c.retract()",
 	},
 	{
 		guarantee: "G6", safeguard: "a task that ends with an open intent is parked",
@@ -64,8 +64,38 @@ var endings = []mutant{
 	},
 	{
 		guarantee: "G6", safeguard: "a fenced run's late outcome is kept as evidence",
-		file: "internal/step/effect.go", test: test{"pkg/agent", "TestALateOutcomeIsEvidenceAndChangesNothing"},
-		snippet:     "c.keepLate(out)",
+		file: "internal/step/late.go", test: test{"pkg/agent", "TestALateOutcomeIsEvidenceAndChangesNothing"},
+		snippet:     "r.keepLate(e)",
+		replacement: "_ = e",
+	},
+	{
+		guarantee: "G6", safeguard: "an outcome that arrives after a cancel is recorded",
+		file: "internal/step/late.go", test: simulation,
+		snippet:     "Entries: own}",
+		replacement: "Entries: own[:0]}",
+	},
+	{
+		guarantee: "G3", safeguard: "a run without the fence changes no task that is live",
+		file: "internal/task/run.go", test: simulation,
+		snippet:     "if !h.State.Ended() {\n\t\treturn ErrFenced",
+		replacement: "if false {\n\t\treturn ErrFenced",
+	},
+	{
+		guarantee: "G4", safeguard: "a run without the fence closes no other run's intent",
+		file: "internal/task/run.go", test: test{"internal/task", "TestScripts/cancel.txt"},
+		snippet:     " && in.Run == c.Run",
+		replacement: "",
+	},
+	{
+		guarantee: "G6", safeguard: "an ended task names its effects in doubt",
+		file: "internal/task/effects.go", test: simulation,
+		snippet:     "append([]string{}, t.doubts()...)",
+		replacement: "[]string{}",
+	},
+	{
+		guarantee: "G6", safeguard: "a stored keyed effect with no intent keeps an ended task parked",
+		file: "internal/task/decide.go", test: test{"internal/task", "TestScripts/exposure.txt"},
+		snippet:     "d.intendExposed()",
 		replacement: "",
 	},
 }

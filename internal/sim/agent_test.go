@@ -286,6 +286,9 @@ func (a *player) pay(ctx context.Context, m move) error {
 		}
 	}
 	if a.version.does(adds, m) {
+		if err := a.emit(ctx, extraName+m.Name, canary); err != nil {
+			return err
+		}
 		_, err := effect.Once(ctx, extraName+m.Name, order{For: a.plan.Path + ":" + extraName + m.Name})
 		if _, refused := errors.AsType[*agent.Failure](err); err != nil && !refused {
 			return err
