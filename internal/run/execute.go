@@ -68,7 +68,10 @@ func (r *Runner) execute(ctx context.Context, rec *store.Record, log *slog.Logge
 }
 
 func (r *Runner) config(log *slog.Logger) step.Config {
-	return step.Config{Store: r.Store, Namespace: r.Namespace, Links: r.links(), Log: log, Changes: r.Agent.Changes, Grace: r.Grace, Probe: r.Probe}
+	return step.Config{
+		Store: r.Store, Namespace: r.Namespace, Links: r.links(), Log: log, Changes: r.Agent.Changes,
+		Grace: r.Grace, FlushDelay: r.FlushDelay, Probe: r.Probe,
+	}
 }
 
 // callAgent starts the agent. The channel is closed once the run has an ending and no step is in flight.

@@ -35,6 +35,8 @@ type Runner struct {
 	Log     *slog.Logger
 	// Grace replaces step.DefaultGrace unless it is zero.
 	Grace time.Duration
+	// FlushDelay is that of step.Config.
+	FlushDelay time.Duration
 	// Probe is nil except in crash tests.
 	Probe step.Probe
 

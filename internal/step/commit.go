@@ -1,6 +1,7 @@
 package step
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -32,7 +33,7 @@ func (r *Run) queue(e task.Entry) {
 
 func (r *Run) flushSoon() {
 	if r.flusher == nil && len(r.pending) > 0 && r.lost == nil && !r.Dry {
-		r.flusher = time.AfterFunc(flushDelay, func() { _ = r.commit(write{flush: true}) }) // a failure is in r.lost
+		r.flusher = time.AfterFunc(cmp.Or(r.FlushDelay, flushDelay), func() { _ = r.commit(write{flush: true}) }) // a failure is in r.lost
 	}
 }
 

@@ -27,6 +27,8 @@ type Config struct {
 	Changes Changes
 	// Grace replaces DefaultGrace unless it is zero.
 	Grace time.Duration
+	// FlushDelay replaces the usual wait for a commit to ride with, unless it is zero.
+	FlushDelay time.Duration
 	// Dry makes a run that only replays: it runs no step's function, writes nothing, and ends with Verdict.
 	Dry bool
 	// Probe is nil except in crash tests.

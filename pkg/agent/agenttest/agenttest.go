@@ -1,6 +1,7 @@
 // Package agenttest runs an agent in a test, and proves that its effects happen once.
 //
 // [Prove] crashes, races, stalls and redrives the agent at every point of a [Scenario]. [Run] runs it once.
+// With [Trial.Replaces], Prove also deploys it over an earlier version at every point.
 // Both use Onceward's real engine on a temporary file, under a clock that skips every sleep, backoff and
 // question timeout. They need no AWS account and no Java.
 package agenttest

@@ -69,6 +69,11 @@ type trial struct {
 	acting *member
 	open   []*execution
 	deeds  map[string]deed
+	// replaced is the old version, if the scenario has one. deployed is set once the new one has taken over from it,
+	// and foreseen is what a dry run found then.
+	replaced *agent.Agent
+	deployed bool
+	foreseen *Problem
 }
 
 func (t *trial) time() task.Time { return task.Time(t.now.Load()) }
@@ -83,10 +88,16 @@ func (t *trial) name() string {
 	switch {
 	case t.fault == race:
 		return "every message and run twice at once"
+	case t.fault == none && t.old:
+		return "the old version, with no faults"
 	case t.fault == none:
 		return "baseline, with no faults"
+	case t.order != nil:
+		return t.order.String()
 	case !t.struck:
 		return "a repeat of the baseline"
+	case t.old:
+		return fmt.Sprintf("new version deployed %s", t.at)
 	case t.fault == kill:
 		return fmt.Sprintf("killed %s", t.at)
 	case t.fault == freeze:
@@ -114,7 +125,16 @@ func (t *trial) play(ctx context.Context) (err error) {
 	if t.agent.Run == nil {
 		return errors.New("Scenario.New returned an agent with no Run function")
 	}
+	if t.replaced != nil && t.replaced.Run == nil {
+		return errors.New("Trial.Replaces was given an agent with no Run function")
+	}
+	if t.old && t.replaced == nil {
+		return errors.New("Scenario.New called Trial.Replaces in one trial and not in another")
+	}
 	t.agent.Peers = t.reroute(t.agent.Peers)
+	if t.old {
+		t.replaced.Peers = t.reroute(t.replaced.Peers)
+	}
 	limited, cancel := context.WithTimeoutCause(ctx, t.Timeout, errHung)
 	defer cancel()
 	// A deadline would reach the runner as an invocation's, and make it yield.
@@ -155,6 +175,7 @@ func (t *trial) drive(ctx context.Context) error {
 		if err := errors.Join(ctx.Err(), t.refresh(ctx)); err != nil {
 			return err
 		}
+		t.deploy(ctx)
 		next := t.nextTurn()
 		if next.take == nil || t.found() {
 			return nil
@@ -271,6 +292,7 @@ func (t *trial) operate(m *member) turn {
 	case parked.Reason == task.ParkInDoubt && t.resolved < len(t.known)+maxResolves && !m.givenUp:
 		return turn{max(parked.SettlesAt, m.parkedAt), func(ctx context.Context) error {
 			t.resolved++
+			t.checkRefusal(m, parked.Step)
 			result, known := t.truth(m, parked.Step)
 			if m.givenUp = !known; m.givenUp {
 				return nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/onceward/onceward/internal/embedded"
@@ -19,7 +20,9 @@ import (
 //   - every message is sent twice and every run started twice, at once;
 //   - the run is killed before, and after, each write and each step's function;
 //   - it is frozen at each of those points, and wakes after a rival has finished the task;
-//   - it is killed before, and after, each step's function, and the task parks and is redriven.
+//   - it is killed before, and after, each step's function, and the task parks and is redriven;
+//   - each step on a goroutine of its own finishes first and is replayed last, and the other way round;
+//   - with [Trial.Replaces], the old version is killed at each of its points, and the new one finishes the task.
 //
 // The points of local children are tried like their parent's.
 // Where a fault leaves an effect in doubt, it resolves it as an operator would, with what really happened.
@@ -34,95 +37,78 @@ func Explore(ctx context.Context, s Scenario) (Report, error) {
 	if err != nil {
 		return Report{}, err
 	}
-	baseline.judge(nil)
+	baseline.judge(nil, nil)
 	report := Report{Baseline: baseline.outcome, Unapplied: baseline.unapplied}
 	if baseline.problem != nil {
 		report.add(*baseline.problem)
 		return report, nil
 	}
-	for _, p := range plansFor(baseline.points) {
-		t, err := b.try(ctx, p)
-		if err != nil {
+	plans := slices.Concat([]plan{{fault: race}}, baseline.plansFor(kill, freeze, park), baseline.shuffles())
+	rest := &search{bench: b, baseline: baseline, report: report}
+	if baseline.replaced != nil {
+		if rest.former, err = b.try(ctx, plan{old: true}); err != nil {
 			return report, err
 		}
-		t.judge(baseline)
-		if t.struck || p.fault == race {
-			report.Trials = append(report.Trials, t.name())
-		}
-		if t.problem != nil {
-			report.add(*t.problem)
-		}
-		if t.hung {
+		if rest.former.judge(nil, nil); rest.former.problem != nil {
+			report.add(*rest.former.problem)
 			return report, nil
 		}
+		plans = append(plans, rest.former.plansFor(kill)...)
 	}
-	report.dropSymptoms()
-	return report, nil
+	err = rest.tryAll(ctx, plans)
+	return rest.report, err
 }
 
-type fault uint8
+// hastyGrace is how long the engine waits for other goroutines in a trial's first try.
+const hastyGrace = 10 * time.Millisecond
 
-const (
-	none fault = iota
-	race
-	kill
-	freeze
-	park
-)
-
-// plan is a fault and where it strikes.
-type plan struct {
-	fault fault
-	at    point
-	// place is at's index among the baseline's points, and known is the set of those.
-	place int
-	known map[point]bool
+// search is the trials that follow a baseline.
+type search struct {
+	*bench
+	// former is the baseline of the old version, if there is one.
+	baseline, former *trial
+	report           Report
+	// patient is set while haste has last been seen to mislead.
+	patient bool
 }
 
-// point is a moment in a task's life.
-type point struct {
-	after bool
-	// what is a write or a step's function, and repeat counts the earlier times that the task came to it.
-	what     string
-	repeat   int
-	function bool
-	// in names the child that came to it, if it was one.
-	in string
-}
-
-func (p point) String() string {
-	text := "before " + p.what
-	if p.after {
-		text = "after " + p.what
-	}
-	if p.repeat > 0 {
-		text += fmt.Sprintf(" #%d", p.repeat+1)
-	}
-	return text + p.in
-}
-
-// strikes goes by name, since concurrent steps come in any order. Where names vary, it goes by place.
-func (p plan) strikes(at point, place int) bool {
-	if p.known == nil {
-		return false
-	}
-	return at == p.at || (!p.known[at] && place >= p.place && at.after == p.at.after && at.function == p.at.function)
-}
-
-func plansFor(points []point) []plan {
-	known := map[point]bool{}
-	for _, at := range points {
-		known[at] = true
-	}
-	plans := []plan{{fault: race}}
-	for _, f := range []fault{kill, freeze, park} {
-		for place, at := range points {
-			if f != park || at.function {
-				plans = append(plans, plan{fault: f, at: at, place: place, known: known})
-			}
+func (s *search) tryAll(ctx context.Context, plans []plan) error {
+	for _, p := range plans {
+		t, err := s.decide(ctx, p)
+		if err != nil {
+			return err
+		}
+		if t.struck || p.fault == race {
+			s.report.Trials = append(s.report.Trials, t.name())
+		}
+		if t.problem != nil {
+			s.report.add(*t.problem)
+		}
+		if t.hung {
+			return nil
 		}
 	}
-	return plans
+	s.report.dropSymptoms()
+	return nil
+}
+
+// decide runs and judges a trial. The engine tells a divergence from a slow goroutine by waiting, which would cost seconds
+// in each trial of a wrong agent. So a trial is hasty, and if it then finds a new divergence in an agent that has
+// goroutines, it counts for nothing and is run again with the wait that a deployment has.
+func (s *search) decide(ctx context.Context, p plan) (*trial, error) {
+	p.hasty = !s.patient
+	t, err := s.try(ctx, p)
+	if err != nil {
+		return nil, err
+	}
+	t.judge(s.baseline, s.former)
+	waited := t.problem != nil && t.problem.waited
+	if waited && p.hasty && (t.forked() || s.baseline.forked()) && s.report.index(*t.problem) < 0 {
+		s.patient = true
+		return s.decide(ctx, p)
+	}
+	s.patient = s.patient && !waited
+	return t, nil
 }
 
 // bench is what the trials of a scenario share.

@@ -2,6 +2,7 @@ package agenttest
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -10,18 +11,28 @@ import (
 
 	"github.com/onceward/onceward/internal/step"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/pkg/agent"
 )
 
-// judge looks for the problems that show only at a trial's end, and cleans up. The baseline is nil for itself.
-func (t *trial) judge(baseline *trial) {
+// judge looks for the problems that show only at a trial's end, and cleans up. A baseline has none to be held to,
+// and former is that of the old version.
+func (t *trial) judge(baseline, former *trial) {
 	defer t.cleanUp()
 	t.mu.Lock()
+	if t.foreseen != nil {
+		t.report(*t.foreseen)
+	}
 	t.checkFinished(baseline)
 	t.mu.Unlock()
-	if baseline != nil && !t.found() {
+	switch {
+	case t.found() || baseline == nil:
+	case t.old:
+		t.compareVersions(baseline, former)
+	default:
 		t.compare(baseline)
 	}
-	if !t.found() {
+	// The checks describe the new version, so a task that the old one has finished need not pass them.
+	if !t.found() && (!t.old || t.deployed) {
 		t.runChecks()
 	}
 }
@@ -29,7 +40,7 @@ func (t *trial) judge(baseline *trial) {
 // blame reports a problem at a step. The caller holds mu.
 func (t *trial) blame(m *member, id task.StepID, p Problem) {
 	p.Step = id.Name
-	if c := m.first[id]; c != nil {
+	if c := cmp.Or(m.first[id], m.former[id]); c != nil {
 		p.Source = c.source
 	}
 	t.report(p)
@@ -83,6 +94,16 @@ func (m *member) whyParked() Problem {
 	}
 	if parked.Reason == task.ParkInDoubt {
 		p.Fix = "That error leaves it open whether the effect happened. Give the effect a Reconcile, or the trial an Operator."
+	}
+	if parked.Reason == task.ParkOutput {
+		p.Fix = "The task has acted, so it may not fail on its output. Put out less, hand a large file over as a URL part, " +
+			"or handle the Failure and end with something shorter."
+		if c := m.latest; c != nil {
+			p.Detail, p.Source = fmt.Sprintf("%s, at or after %s", p.Detail, c.id), c.source
+		}
+		if done := outcomeOf(m.rec).Effects; len(done) > 0 {
+			p.Detail += fmt.Sprintf(", with effect %q recorded", done[len(done)-1])
+		}
 	}
 	return p
 }
@@ -193,15 +214,15 @@ func (t *trial) compareTask(baseline *trial, m, base *member) {
 	p := differs(m, got, want)
 	if id, ok := m.refusedRepeat(); ok && got.State != want.State {
 		p.Detail = fmt.Sprintf("%s succeeded, and failed when it ran again under the same key, so %s", id, p.Detail)
-		p.Fix = `Have Do treat the service's "already done" as success, and return the first result.`
+		p.Fix = fixAlreadyDone
 		t.blame(m, id, p)
 	}
 	if !t.sameCourse(baseline) {
 		return
 	}
-	same := got.State == want.State && slices.Equal(slices.Sorted(maps.Keys(got.Artifacts)), slices.Sorted(maps.Keys(want.Artifacts)))
+	same := sameShape(got, want)
 	if t.sameSteps(baseline, task.EffectStep) && t.everywhere(baseline, sameArrivals) && !showsCallback(want) {
-		same = same && reflect.DeepEqual(got.Artifacts, want.Artifacts) && reflect.DeepEqual(got.Message, want.Message)
+		same = same && maps.EqualFunc(got.Artifacts, want.Artifacts, m.sameParts) && reflect.DeepEqual(got.Message, want.Message)
 	}
 	if id, ok := m.neverRan(); ok && base.ran(id) {
 		t.blame(m, id, Problem{
@@ -212,6 +233,26 @@ func (t *trial) compareTask(baseline *trial, m, base *member) {
 	if !same {
 		t.report(p)
 	}
+}
+
+func sameShape(got, want Outcome) bool {
+	return got.State == want.State && slices.Equal(slices.Sorted(maps.Keys(got.Artifacts)), slices.Sorted(maps.Keys(want.Artifacts)))
+}
+
+// sameParts lets goroutines append their chunks in any order.
+func (l *ledger) sameParts(got, want []agent.Part) bool {
+	if !l.forked {
+		return reflect.DeepEqual(got, want)
+	}
+	left := slices.Clone(want)
+	for _, part := range got {
+		i := slices.IndexFunc(left, func(other agent.Part) bool { return reflect.DeepEqual(part, other) })
+		if i < 0 {
+			return false
+		}
+		left = slices.Delete(left, i, i+1)
+	}
+	return len(left) == 0
 }
 
 // showsCallback reports whether a result holds a callback's URL, whose secret is new in every trial.
@@ -252,7 +293,9 @@ func (t *trial) runChecks() {
 			continue
 		}
 		p := Problem{Kind: CheckFailed, Detail: err.Error(), Fix: fmt.Sprintf("No fault caused this: see to the agent or the check. The task is %s.", t.outcome)}
-		if t.fault != none {
+		if t.deployed {
+			p.Fix = "The check passes for a task that the new version starts. Have the new version allow for what the old one has done and recorded."
+		} else if t.fault != none {
 			p.Fix = "The check passes with no faults. Make every change to the world in an agent.Effect, and send its key. " +
 				"To learn which step is to blame, have the fakes call Trial.Happened."
 		}

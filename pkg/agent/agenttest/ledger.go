@@ -13,8 +13,9 @@ import (
 )
 
 const (
-	fixUnrecorded = "Wrap whatever can differ between runs (the time, a random number, a model call, a read, the order of a map) in agent.Record"
-	fixName       = `Name the step after its intent, such as "pay/" + order. ` + fixUnrecorded + " before it goes into a name."
+	fixUnrecorded  = "Wrap whatever can differ between runs (the time, a random number, a model call, a read, the order of a map) in agent.Record"
+	fixAlreadyDone = `Have Do treat the service's "already done" as success, and return the first result.`
+	fixName        = `Name the step after its intent, such as "pay/" + order. ` + fixUnrecorded + " before it goes into a name."
 )
 
 // ledger is what really happened in a task, whatever the journal says. Its rules compare the runs of one
@@ -23,6 +24,9 @@ type ledger struct {
 	// first holds each call as the earliest run made it, and firsts holds the same in order.
 	first  map[task.StepID]*call
 	firsts []*call
+	// former is first as the old version left it, and latest is the last call of any run.
+	former map[task.StepID]*call
+	latest *call
 	// forked is set once a call has come from a goroutine that the agent started.
 	forked     bool
 	executions map[task.StepID][]*execution
@@ -37,6 +41,7 @@ type deed struct {
 type call struct {
 	id     task.StepID
 	source string
+	forked bool
 	by     *process
 	input  json.RawMessage
 	digest task.InputDigest
@@ -74,8 +79,8 @@ func (t *trial) found() bool {
 }
 
 // called notes a call. The caller holds mu.
-func (l *ledger) called(p *process, c *call, forked bool) {
-	l.forked = l.forked || forked
+func (l *ledger) called(p *process, c *call) {
+	l.forked, l.latest = l.forked || c.forked, c
 	if p.calls[c.id] != nil {
 		return
 	}
@@ -83,83 +88,6 @@ func (l *ledger) called(p *process, c *call, forked bool) {
 	if l.first[c.id] == nil && p.life != dead {
 		l.first[c.id], l.firsts = c, append(l.firsts, c)
 	}
-}
-
-// given compares an effect's input with an earlier run's. Only a run's first call of a name counts: an agent may
-// well call it again with other input, and handle the failure. The caller holds mu.
-func (t *trial) given(p *process, id task.StepID, input json.RawMessage, digest task.InputDigest) {
-	c, first := p.calls[id], p.m.first[id]
-	if c.input != nil {
-		return
-	}
-	c.input, c.digest = input, digest
-	if first != nil && first.input != nil && first.digest != digest && p.life != dead {
-		detail := fmt.Sprintf("%s got the input %s in one run and %s in the next", p.m.step(id), showJSON(first.input), showJSON(input))
-		if p.m.sends(id) {
-			detail = p.m.step(id) + " gave the child one message in one run and another in the next"
-		}
-		t.report(Problem{
-			Kind: Diverged, Step: id.Name, Source: c.source, Detail: detail,
-			Fix: fixUnrecorded + ", and build the input from what that returns.",
-		})
-	}
-}
-
-// ended holds a run that went as far as it could to every call of the runs before it. The caller holds mu.
-func (t *trial) ended(p *process, end *task.Ending) {
-	// One goroutine's pause or failure may rightly stop another short.
-	if end.Kind == task.Retry || end.Kind == task.Yield || (p.m.forked && end.State != task.Completed) {
-		return
-	}
-	for _, skipped := range p.m.firsts {
-		// Delegate itself leaves out the send to a child that has timed out meanwhile.
-		if p.calls[skipped.id] == nil && !p.linked(skipped.id) {
-			t.report(t.divergence(p, skipped))
-			return
-		}
-	}
-}
-
-// linked reports whether id starts a child that this run has asked for.
-func (p *process) linked(id task.StepID) bool {
-	return slices.ContainsFunc(p.order, func(c *call) bool { return c.id.Kind == task.LinkStep && startOf(c.id) == id })
-}
-
-func startOf(link task.StepID) task.StepID {
-	return task.StepID{Kind: task.EffectStep, Name: task.StartName(link.Name)}
-}
-
-// sends reports whether id is an effect that Delegate or Answer makes. The caller holds mu.
-func (l *ledger) sends(id task.StepID) bool {
-	return slices.ContainsFunc(l.firsts, func(c *call) bool {
-		return c.id.Kind == task.LinkStep && (startOf(c.id) == id || strings.HasPrefix(id.Name, "answer:"+c.id.Name+":"))
-	})
-}
-
-func (t *trial) divergence(p *process, skipped *call) Problem {
-	problem := Problem{
-		Kind: Diverged, Step: skipped.id.Name, Source: skipped.source,
-		Detail: fmt.Sprintf("one run called %s, and a later one did not", p.m.step(skipped.id)),
-		Fix:    fixUnrecorded + ", and branch only on what that returns.",
-	}
-	i := slices.IndexFunc(p.order, func(c *call) bool { return c.source == skipped.source && skipped.by.calls[c.id] == nil })
-	if i < 0 {
-		return problem
-	}
-	renamed := p.order[i]
-	problem.Detail = fmt.Sprintf("one run called %s, and a later one called %s in its place", p.m.step(skipped.id), renamed.id)
-	problem.Fix = fixName
-	if skipped.id.Kind == task.EffectStep {
-		problem.Kind = TwoKeys
-		problem.Detail += ", which has another key"
-	}
-	if skipped.id.Kind == task.LinkStep && p.m.first[startOf(skipped.id)] != nil {
-		problem.Kind = TwoKeys
-		problem.Detail = fmt.Sprintf("one run%s delegated to %q, and a later one to %q in its place, which is a second child with keys of its own",
-			p.m.in(), skipped.id.Name, renamed.id.Name)
-		problem.Fix = `Give Delegate a name made from the child's intent, such as "ship/" + order. ` + fixUnrecorded + " before it goes into a name."
-	}
-	return problem
 }
 
 func (t *trial) began(p *process, fn step.Function) *execution {
@@ -202,7 +130,7 @@ func (t *trial) happened(what string) {
 				suspects = append(suspects, t.twice(fmt.Sprintf("%s, in %s", detail, e.of.step(e.Step)), e))
 			} else if e.acts() && again.acts() && (e.source == again.source || len(before)+len(t.open) == 2) {
 				suspects = append(suspects, Problem{
-					Kind: TwoKeys, Step: e.Step.Name, Source: e.source, Fix: fixName,
+					Kind: TwoKeys, Step: e.Step.Name, Source: e.source, Fix: t.fixTwoKeys(e.Step, again.Step),
 					Detail: fmt.Sprintf("%s, in %s and in %s, which has another key", detail, e.Step, again.of.step(again.Step)),
 				})
 			}
@@ -291,6 +219,18 @@ func (t *trial) truth(m *member, id task.StepID) (result json.RawMessage, known 
 		return operator(id.Name), true
 	}
 	return nil, false
+}
+
+// checkRefusal reports a doubt that only Do's reading of a reply has caused.
+func (t *trial) checkRefusal(m *member, id task.StepID) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if all := m.executions[id]; slices.ContainsFunc(all, (*execution).succeeded) && all[len(all)-1].out.Failure != nil {
+		t.blame(m, id, Problem{
+			Kind: Unfinished, Fix: fixAlreadyDone,
+			Detail: fmt.Sprintf("%s succeeded, and failed when it ran again under the same key, so %s parked as %s", id, m, task.ParkInDoubt),
+		})
+	}
 }
 
 // outage is how long a parked task waits for its operator: until the service has forgotten every key that was sent.

@@ -27,6 +27,12 @@ type Outcome struct {
 	Effects []string
 	// Parked is why the task waits for a person, such as "EFFECT_IN_DOUBT". It is empty if it does not.
 	Parked string
+	// ParkedAt names the step at which it parked, if there is one.
+	ParkedAt string
+	// Happened, InDoubt and Delegated name the effects that took place, those with no known outcome, and the children.
+	// They are what a caller reads in metadata.onceward, so they are nil while the task is live, and if it has completed
+	// with nothing in doubt.
+	Happened, InDoubt, Delegated []string
 	// Faults holds the error of each failed attempt, oldest first.
 	Faults []string
 	// Children holds the outcome of each child, local or remote, by the name that was given to [agent.Delegate].
@@ -88,7 +94,10 @@ func outcomeOf(rec *store.Record) Outcome {
 		o.Message = agent.Message{Parts: public.Parts(m.Parts)}
 	}
 	if rec.Parked != nil {
-		o.Parked = string(rec.Parked.Reason)
+		o.Parked, o.ParkedAt = string(rec.Parked.Reason), rec.Parked.Step.Name
+	}
+	if told := rec.Effects(); told != nil {
+		o.Happened, o.InDoubt, o.Delegated = told.Happened, told.InDoubt, told.Delegated
 	}
 	for _, a := range rec.Artifacts() {
 		o.Artifacts[a.ID] = public.Parts(a.Parts)

@@ -5,13 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"time"
 
 	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/run"
 	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/pkg/agent"
 )
 
 // errKilled is a fault after which the store does not try again.
@@ -39,6 +42,8 @@ type process struct {
 	stalled chan struct{}
 	thawed  chan struct{}
 	meet    func()
+	// gate is nil unless the trial orders this run's steps.
+	gate *gate
 	// inFlight counts the step functions that are running, and cutOff ends their contexts.
 	inFlight sync.WaitGroup
 	cutOff   context.Context
@@ -47,15 +52,17 @@ type process struct {
 	// The trial's mutex guards the rest.
 	life     life
 	frozenAt task.Time
-	writing  string
-	calls    map[task.StepID]*call
-	order    []*call
+	// writing names what the commit under way stores, and busy counts the commits and functions under way.
+	writing []string
+	busy    int
+	calls   map[task.StepID]*call
+	order   []*call
 }
 
 func (t *trial) start(ctx context.Context, m *member, claims *sync.WaitGroup) *process {
 	arrive := sync.OnceFunc(claims.Done)
 	p := &process{
-		Registry: t.store.Registry, t: t, m: m, writing: "the claim", calls: map[task.StepID]*call{},
+		Registry: t.store.Registry, t: t, m: m, writing: []string{"the claim"}, calls: map[task.StepID]*call{},
 		exited: make(chan error, 1), stalled: make(chan struct{}), thawed: make(chan struct{}),
 		meet: func() {
 			arrive()
@@ -67,9 +74,8 @@ func (t *trial) start(ctx context.Context, m *member, claims *sync.WaitGroup) *p
 	if m.mustPark {
 		st.Policy.MaxAttempts = 0
 	}
-	watched := m.agent
-	watched.Run = m.runAgent
-	runner := &run.Runner{Store: st, Agent: watched, Namespace: "agenttest", BaseURL: baseURL, Log: quiet, Probe: p}
+	p.gate = t.order.gateFor(p)
+	runner := p.runner(st)
 	go func() {
 		defer p.cut()
 		err := runner.Wake(ctx, m.key)
@@ -80,6 +86,28 @@ func (t *trial) start(ctx context.Context, m *member, claims *sync.WaitGroup) *p
 		p.exited <- err
 	}()
 	return p
+}
+
+// runner has no timed flush, so the writes of a run, and with them its points, do not depend on how fast it is.
+func (p *process) runner(st *store.Store) *run.Runner {
+	watched, agentRun := p.m.agent, p.m.agent.Run
+	watched.Run = func(ctx context.Context, input agent.Task) error { return runAgent(ctx, agentRun, input) }
+	r := &run.Runner{Store: st, Agent: watched, Namespace: "agenttest", BaseURL: baseURL, Log: quiet, Probe: p, FlushDelay: math.MaxInt64}
+	if p.t.hasty {
+		r.Grace = hastyGrace
+	}
+	return r
+}
+
+// work counts something as under way until the function that it returns is called.
+func (p *process) work() (done func()) {
+	add := func(n int) {
+		p.t.mu.Lock()
+		defer p.t.mu.Unlock()
+		p.busy += n
+	}
+	add(1)
+	return func() { add(-1) }
 }
 
 func (p *process) is(l life) bool {
@@ -113,14 +141,27 @@ func (p *process) reach(at point) bool {
 		}
 		t.points = append(t.points, at)
 	}
-	if p.life == frozen {
-		t.mu.Unlock()
-		<-p.thawed
-		t.mu.Lock()
-	}
+	p.stall()
 	if p.life != dead && at.function && !at.after {
 		p.inFlight.Add(1)
 	}
+	return p.life != dead
+}
+
+// stall blocks while the process is frozen. The caller holds the trial's mutex, which it lets go of meanwhile.
+func (p *process) stall() {
+	if p.life == frozen {
+		p.t.mu.Unlock()
+		<-p.thawed
+		p.t.mu.Lock()
+	}
+}
+
+// goesOn is reach for a moment at which no fault strikes.
+func (p *process) goesOn() bool {
+	p.t.mu.Lock()
+	defer p.t.mu.Unlock()
+	p.stall()
 	return p.life != dead
 }
 
@@ -157,13 +198,20 @@ func (p *process) Commit(ctx context.Context, w registry.Write, want registry.Co
 	}
 	p.meet()
 	p.t.mu.Lock()
-	what := "writing " + p.writing
+	writing := p.writing
 	p.t.mu.Unlock()
-	if !p.reach(point{what: what}) {
+	defer p.work()()
+	survives := func(after bool) bool {
+		for _, what := range writing {
+			p.reach(point{what: "writing " + what, after: after})
+		}
+		return p.goesOn()
+	}
+	if !survives(false) {
 		return errKilled
 	}
 	err := p.Registry.Commit(ctx, w, want)
-	if !p.reach(point{what: what, after: true}) {
+	if !survives(true) {
 		return errKilled
 	}
 	return err
@@ -180,7 +228,7 @@ func (p *process) Called(id task.StepID) {
 	source, forked := caller()
 	p.t.mu.Lock()
 	defer p.t.mu.Unlock()
-	p.m.called(p, &call{id: id, source: source}, forked)
+	p.m.called(p, &call{id: id, source: source, forked: forked})
 }
 
 func (p *process) Given(id task.StepID, input json.RawMessage, digest task.InputDigest) {
@@ -192,32 +240,10 @@ func (p *process) Given(id task.StepID, input json.RawMessage, digest task.Input
 func (p *process) Committing(cmd task.Advance) {
 	p.t.mu.Lock()
 	defer p.t.mu.Unlock()
-	p.writing = describe(cmd)
+	p.writing = p.m.describe(cmd)
 	if cmd.End != nil && p.life == alive {
 		p.t.ended(p, cmd.End)
 	}
-}
-
-func describe(cmd task.Advance) string {
-	var last task.Entry
-	if n := len(cmd.Entries); n > 0 {
-		last = cmd.Entries[n-1]
-	}
-	switch end := cmd.End; {
-	case end != nil && end.Kind == task.Finish:
-		return "the task's end"
-	case end != nil && end.Kind == task.Pause:
-		return fmt.Sprintf("the pause for %s", end.Step)
-	case end != nil:
-		return "the end of a failed run"
-	case last.Step != nil:
-		return fmt.Sprintf("the outcome of %s", last.Step.ID)
-	case last.Intent != nil:
-		return fmt.Sprintf("the intent of effect %q", last.Intent.Name)
-	case last.NotDone != nil:
-		return fmt.Sprintf("that effect %q did not happen", last.NotDone.Name)
-	}
-	return "progress"
 }
 
 func (p *process) Invoke(ctx context.Context, fn step.Function, f func(context.Context) step.Outcome) step.Outcome {
@@ -229,6 +255,7 @@ func (p *process) Invoke(ctx context.Context, fn step.Function, f func(context.C
 		return step.Outcome{Err: errKilled}
 	}
 	out := p.execute(ctx, fn, f)
+	p.gate.pass(fn.Step)
 	if at.after = true; !p.reach(at) {
 		return step.Outcome{Err: errKilled}
 	}
@@ -237,6 +264,7 @@ func (p *process) Invoke(ctx context.Context, fn step.Function, f func(context.C
 
 func (p *process) execute(ctx context.Context, fn step.Function, f func(context.Context) step.Outcome) (out step.Outcome) {
 	defer p.inFlight.Done()
+	defer p.work()()
 	if p.is(woken) {
 		// By the controlled clock the context has ended, and Do must then give up. A keyed request is let through
 		// all the same while its key is remembered, since that has to be harmless.
@@ -255,4 +283,4 @@ func (p *process) execute(ctx context.Context, fn step.Function, f func(context.
 	return f(ctx)
 }
 
-func (p *process) Switching(task.StepID) {}
+func (p *process) Switching(id task.StepID) { p.gate.pass(id) }

@@ -27,7 +27,8 @@ const (
 	TwoKeys ProblemKind = "effect ran under two keys"
 	// RanTwice is a guarded effect that succeeded twice, or anything that a fake saw happen twice.
 	RanTwice ProblemKind = "effect happened twice"
-	// Diverged is a run that skipped a call of an earlier one, or gave an effect other input.
+	// Diverged is a run that skipped a call of an earlier one, or gave an effect other input. The earlier run may
+	// be the old version's.
 	Diverged ProblemKind = "replay diverged"
 	// OtherOutcome is a task that a fault made end differently.
 	OtherOutcome ProblemKind = "outcome differs"
@@ -50,6 +51,8 @@ type Problem struct {
 
 	// vague is set where several steps could be to blame.
 	vague bool
+	// waited is set where the engine has given up waiting for a goroutine to reach a recorded step.
+	waited bool
 }
 
 // String gives the problem as [Prove] prints it.
@@ -72,10 +75,13 @@ func (p Problem) symptom() bool {
 	return p.vague || p.Kind == OtherOutcome || p.Kind == CheckFailed || p.Kind == Unfinished
 }
 
-// add tells causes apart by the line that makes the call, since a step's name may be the very thing that varies.
+// index tells causes apart by the line that makes the call, since a step's name may be the very thing that varies.
+func (r *Report) index(p Problem) int {
+	return slices.IndexFunc(r.Problems, func(q Problem) bool { return q.Kind == p.Kind && q.Source == p.Source && q.vague == p.vague })
+}
+
 func (r *Report) add(p Problem) {
-	i := slices.IndexFunc(r.Problems, func(q Problem) bool { return q.Kind == p.Kind && q.Source == p.Source && q.vague == p.vague })
-	if i >= 0 {
+	if i := r.index(p); i >= 0 {
 		r.Problems[i].Count++
 		return
 	}

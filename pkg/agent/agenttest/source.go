@@ -16,10 +16,8 @@ var (
 	module = strings.TrimSuffix(here, "pkg/agent/agenttest")
 )
 
-// runAgent runs the task's agent. Its frame marks the agent's own goroutine.
-func (m *member) runAgent(ctx context.Context, input agent.Task) error {
-	return m.agent.Run(ctx, input)
-}
+// runAgent's frame marks the agent's own goroutine.
+func runAgent(ctx context.Context, run agent.Func, input agent.Task) error { return run(ctx, input) }
 
 // caller returns the line of the agent that is making a call, and whether it is on a goroutine that the agent started.
 func caller() (source string, forked bool) {
@@ -28,7 +26,7 @@ func caller() (source string, forked bool) {
 	for more := true; more; {
 		var f runtime.Frame
 		f, more = frames.Next()
-		if f.Function == here+".(*member).runAgent" {
+		if f.Function == here+".runAgent" {
 			return source, false
 		}
 		if source == "" && !inEngine(f.Function) {

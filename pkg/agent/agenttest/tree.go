@@ -71,7 +71,7 @@ func (t *trial) written(key task.Key) {
 	defer t.mu.Unlock()
 	m := t.member(key)
 	if m == nil {
-		m = &member{key: key, agent: t.agent, ledger: ledger{first: map[task.StepID]*call{}, executions: map[task.StepID][]*execution{}}}
+		m = &member{key: key, agent: t.current(), ledger: ledger{first: map[task.StepID]*call{}, executions: map[task.StepID][]*execution{}}}
 		for _, p := range t.peers {
 			if p.caller == key.Caller {
 				m.peer, m.agent = p, agent.Agent{Run: p.Run}

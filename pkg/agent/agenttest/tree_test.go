@@ -221,7 +221,7 @@ func TestEachWrongTreeGetsOneProblemThatNamesTheFix(t *testing.T) {
 					return err
 				}, inTurn())
 			},
-			agenttest.Diverged, []string{`effect "delegate:job" gave the child one message`, "agent.Record"},
+			agenttest.Diverged, []string{`"job" gave the child one message`, "agent.Record"},
 		},
 		"a child that outlives its parent and sends no key": {
 			func(w *world) agent.Func {

@@ -47,7 +47,7 @@ func TestEachWrongAgentGetsOneProblemThatNamesTheFix(t *testing.T) {
 					return err
 				}
 			},
-			agenttest.Diverged, []string{`effect "pay" got the input`, "agent.Record", `trial: killed before effect "pay"`, "wrong_test.go:"},
+			agenttest.Diverged, []string{`effect "pay" got the input`, "agent.Record", `trial: killed before writing the intent of effect "pay"`, "wrong_test.go:"},
 		},
 		"a branch on an unrecorded read": {
 			func(w *world) agent.Func {
@@ -119,7 +119,7 @@ func TestEachWrongAgentGetsOneProblemThatNamesTheFix(t *testing.T) {
 					return "id", nil
 				}}, "pay")
 			},
-			agenttest.OtherOutcome, []string{`effect "pay" succeeded, and failed`, "the task is failed", `"already done"`},
+			agenttest.Unfinished, []string{`effect "pay" succeeded, and failed`, "EFFECT_IN_DOUBT", `"already done"`},
 		},
 		"an unrecorded result": {
 			func(*world) agent.Func {
