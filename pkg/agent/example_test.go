@@ -6,16 +6,22 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/agent/agenttest"
 )
 
 // play gives an agent one task, crashes it at every point, and prints how the task ends and what went wrong.
 func play(run agent.Func, message string, answers ...agenttest.Answer) {
+	playAgent(agent.Agent{Run: run}, message, answers...)
+}
+
+func playAgent(a agent.Agent, message string, answers ...agenttest.Answer) {
 	report, err := agenttest.Explore(context.Background(), agenttest.Scenario{
 		Message: []agent.Part{agent.Text(message)},
 		Answers: answers,
-		New:     func(*agenttest.Trial) (agent.Agent, error) { return agent.Agent{Run: run}, nil },
+		New:     func(*agenttest.Trial) (agent.Agent, error) { return a, nil },
 	})
 	if err != nil {
 		fmt.Println(err)
@@ -98,4 +104,46 @@ func ExampleDelegate() {
 	}, "lamp desk")
 	// Output:
 	// completed, saying "shipped lamp" "shipped desk"
+}
+
+// The effect "pay" has become "refund". A task that has already paid keeps its receipt, and does not pay again.
+func ExampleRenamed() {
+	refund := agent.Effect[string, string]{
+		KeyTTL: 24 * time.Hour,
+		Do:     func(_ context.Context, _ agent.Key, order string) (string, error) { return "receipt for " + order, nil },
+	}
+	v2 := agent.Agent{
+		Changes: []agent.Change{agent.Renamed("pay/*", "refund/*")},
+		Run: func(ctx context.Context, t agent.Task) error {
+			order := t.Message.Text()
+			receipt, err := refund.Once(ctx, "refund/"+order, order)
+			if err != nil {
+				return err
+			}
+			return agent.Complete(ctx, agent.Text(receipt))
+		},
+	}
+	playAgent(v2, "A-1")
+	// Output: completed, saying "receipt for A-1"
+}
+
+// Parallel calls of one tool each get their own result, in whatever order a later run makes them.
+func ExampleRecordFor() {
+	forecast := func(_ context.Context, city string) (string, error) { return "rain in " + city, nil }
+	play(func(ctx context.Context, t agent.Task) error {
+		cities := strings.Fields(t.Message.Text())
+		forecasts := make([]string, len(cities))
+		var g errgroup.Group
+		for i, city := range cities {
+			g.Go(func() (err error) {
+				forecasts[i], err = agent.RecordFor(ctx, "forecast", city, forecast)
+				return err
+			})
+		}
+		if err := g.Wait(); err != nil {
+			return err
+		}
+		return agent.Complete(ctx, agent.Text(strings.Join(forecasts, ", ")))
+	}, "Oslo Rome")
+	// Output: completed, saying "rain in Oslo, rain in Rome"
 }
