@@ -108,7 +108,8 @@ func (t *trial) fixTwoKeys(first, second task.StepID) string {
 func (t *trial) compareVersions(baseline, former *trial) {
 	same := t.Same
 	if same == nil {
-		if !t.sameCourse(baseline) || !t.sameCourse(former) {
+		// Records that agree with neither version's come from chance, or from both, and may rightly change anything.
+		if !t.sameCourse(baseline) && !t.sameCourse(former) {
 			return
 		}
 		same = sameShape

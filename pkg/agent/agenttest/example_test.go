@@ -47,3 +47,43 @@ func ExampleExplore() {
 	// "paid A-1" happened twice, in effect "pay": it ran again under the same key, and the service did not drop the duplicate
 	// Send Do's key to the service. If the service takes no keys, leave KeyTTL zero to make the effect guarded.
 }
+
+// The new version renames an effect. Tasks that have paid under the old name would park, until the change is declared.
+func ExampleTrial_Replaces() {
+	version := func(pay agent.Effect[string, string], name string) agent.Func {
+		return func(ctx context.Context, t agent.Task) error {
+			if _, err := pay.Once(ctx, name, t.Message.Text()); err != nil {
+				return err
+			}
+			_, err := agent.Ask(ctx, "receipt", 0, agent.Text("Send a receipt?"))
+			return err
+		}
+	}
+	for _, changes := range [][]agent.Change{nil, {agent.Renamed("pay", "pay-refund")}} {
+		report, err := agenttest.Explore(context.Background(), agenttest.Scenario{
+			Message: []agent.Part{agent.Text("A-1")},
+			Answers: []agenttest.Answer{agenttest.Reply("receipt", "no")},
+			New: func(trial *agenttest.Trial) (agent.Agent, error) {
+				pay := agent.Effect[string, string]{Do: func(_ context.Context, _ agent.Key, order string) (string, error) {
+					trial.Happened("paid " + order)
+					return "receipt-1", nil
+				}}
+				trial.Replaces(agent.Agent{Run: version(pay, "pay")})
+				return agent.Agent{Run: version(pay, "pay-refund"), Changes: changes}, nil
+			},
+		})
+		if err != nil {
+			fmt.Println(err)
+			return
+		}
+		fmt.Printf("changes: %d, problems: %d\n", len(changes), len(report.Problems))
+		for _, p := range report.Problems {
+			fmt.Printf("%s\n%s\n", p.Trial, p.Fix)
+		}
+	}
+	// Output:
+	// changes: 0, problems: 1
+	// new version deployed after writing the intent of effect "pay"
+	// Say in Agent.Changes which it is: agent.Renamed("pay", "pay-refund") if they are one step, agent.Added("pay-refund") if that is new work, or agent.Retired("pay") if that is gone.
+	// changes: 1, problems: 0
+}

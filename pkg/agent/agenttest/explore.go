@@ -78,7 +78,7 @@ func (s *search) tryAll(ctx context.Context, plans []plan) error {
 		if err != nil {
 			return err
 		}
-		if t.struck || p.fault == race {
+		if t.struck || p.fault == race || p.order != nil {
 			s.report.Trials = append(s.report.Trials, t.name())
 		}
 		if t.problem != nil {

@@ -206,3 +206,45 @@ func TestRun(t *testing.T) {
 		t.Errorf("got %+v", got)
 	}
 }
+
+func TestTheOutcomeHasWhatACallerLearns(t *testing.T) {
+	got := agenttest.Run(t, scenario(func(w *world) agent.Func {
+		return inTurn(once(w.pay(), "pay"), func(context.Context, agent.Task) error { return &agent.Failure{Message: "Out of stock."} })
+	}))
+	if got.State != agent.Failed || !slices.Equal(got.Happened, []string{"pay"}) || len(got.InDoubt) > 0 {
+		t.Errorf("got %#v", got)
+	}
+	got = agenttest.Run(t, scenario(func(*world) agent.Func {
+		return once(effect{Do: func(context.Context, agent.Key, string) (string, error) { return "", errors.New("HTTP 504") }}, "mail")
+	}))
+	if got.Parked != "EFFECT_IN_DOUBT" || got.ParkedAt != "mail" {
+		t.Errorf("got %#v", got)
+	}
+}
+
+func TestACrashLosesTheSameHoweverSlowTheAgentIs(t *testing.T) {
+	var sent []int
+	build := func(slowTrial int) func(*world) agent.Func {
+		return func(w *world) agent.Func {
+			trial := len(sent)
+			sent = append(sent, 0)
+			return inTurn(once(effect{KeyTTL: time.Hour, Do: func(ctx context.Context, key agent.Key, order string) (string, error) {
+				w.mu.Lock()
+				sent[trial]++
+				w.mu.Unlock()
+				return w.pay().Do(ctx, key, order)
+			}}, "pay"), func(context.Context, agent.Task) error {
+				if trial == slowTrial {
+					time.Sleep(300 * time.Millisecond)
+				}
+				return nil
+			})
+		}
+	}
+	trial := 1 + slices.Index(agenttest.Prove(t, scenario(build(-1))).Trials, "killed before writing the task's end")
+	quick := sent[trial]
+	sent = nil
+	if agenttest.Prove(t, scenario(build(trial))); quick != 2 || sent[trial] != 2 {
+		t.Errorf("the quick agent sent its key %d times and the slow one %d, want 2", quick, sent[trial])
+	}
+}

@@ -146,7 +146,7 @@ func (t *trial) nextTurn() (next turn) {
 	for i, m := range t.tree() {
 		var own turn
 		switch rec := m.rec; {
-		case rec.Parked != nil && (!rec.State.Ended() || rec.State == task.Canceled):
+		case rec.Parked != nil:
 			own = t.operate(m)
 		case rec.State.Ended():
 		case rec.State.Waiting() && i == 0:

@@ -145,6 +145,36 @@ func TestEachWrongAgentGetsOneProblemThatNamesTheFix(t *testing.T) {
 			},
 			agenttest.CheckFailed, []string{"2 payments", `killed after effect "pay"`, "send its key"},
 		},
+		"a question made from something unrecorded": {
+			func(*world) agent.Func {
+				return func(ctx context.Context, _ agent.Task) error {
+					_, err := agent.Ask(ctx, "approval", time.Hour, agent.Text(rand.Text()))
+					return err
+				}
+			},
+			agenttest.Diverged, []string{`question "approval" had other content`, "wrong_test.go:", "build the question"},
+		},
+		"output past the limit after a payment": {
+			func(w *world) agent.Func {
+				return inTurn(once(w.pay(), "pay"), func(ctx context.Context, _ agent.Task) error {
+					return agent.Artifact(ctx, "scan", agent.Text(strings.Repeat("x", 6<<20)))
+				})
+			},
+			agenttest.Unfinished, []string{"OUTPUT_REFUSED", `artifact "scan"`, `effect "pay"`, "wrong_test.go:", "URL part"},
+		},
+		"a duplicate taken for the stored answer": {
+			func(*world) agent.Func {
+				paid := false
+				return once(effect{KeyTTL: time.Hour, Do: func(context.Context, agent.Key, string) (string, error) {
+					if paid {
+						return "", &agent.Failure{Code: "EXISTS", Message: "HTTP 409", Stored: true}
+					}
+					paid = true
+					return "id", nil
+				}}, "pay")
+			},
+			agenttest.OtherOutcome, []string{`effect "pay" succeeded, and failed`, "the task is failed", `"already done"`},
+		},
 		"a panic": {
 			func(*world) agent.Func { return func(context.Context, agent.Task) error { panic("boom") } },
 			agenttest.Unfinished, []string{"ATTEMPTS_EXHAUSTED", "boom"},
