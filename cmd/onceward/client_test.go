@@ -165,7 +165,7 @@ func TestSendGetAndWatch(t *testing.T) {
 	send(5, "TASK_EXPIRED", "--key", "01ARZ3NDEKTSV4RRFFQ69G5FAV", "hello")
 
 	send(6, "--key 'later'", "--key", "later", "--token", "hush-wrong", "\x1b[2J")
-	send(0, `attempted "\x1b[2J"`, "--pending")
+	send(0, `unsent "\x1b[2J"`, "--pending")
 	send(0, "Dropped later", "--discard", "--key", "later")
 	send(0, "Nothing is pending", "--pending")
 	send(2, "--key is empty", "--key", "", "hello")

@@ -36,6 +36,7 @@ func TestAStoppedDevRecordsThePaymentsInFlight(t *testing.T) {
 		"a wrapper that signals it and then its group": {stop: func(s *server) {
 			_ = s.cmd.Process.Signal(syscall.SIGTERM)
 			s.await(`stopping`)
+			time.Sleep(50 * time.Millisecond) // or the two may be taken as one, whatever dev does
 			_ = syscall.Kill(-s.cmd.Process.Pid, syscall.SIGTERM)
 		}},
 	} {

@@ -189,6 +189,7 @@ func TestTasksResolveAKeyedPaymentAfterACancel(t *testing.T) {
 		o.run(0, "An effect is still open", "cancel", "t-1")
 		wantLines(t, o.run(0, "", "list", "--parked"), `\nt-1 +local +canceled +\S+ +EFFECT_IN_DOUBT +pay +\d+ +resolve`)
 		wantLines(t, o.run(0, "", "show", "t-1"), `pay +IN DOUBT +\S+ +key `+*payments.key.Load()+` .*503`, `tasks resolve t-1 --step pay --result`)
+		wantLines(t, run(t, nil, 0, "canceled", "get", "t-1", "--url", dev.url), `(?i)doubt.*pay`)
 		o.run(0, "It is now canceled (", "resolve", "t-1", "--step", "pay", "--result", `{"id":"re_9"}`)
 		wantLines(t, o.run(0, "", "show", "t-1"), `pay +HAPPENED .*re_9`)
 		o.run(0, "[]", "list", "--parked", "--json")

@@ -61,7 +61,8 @@ func ifAccepted(t *task.Task, unreached []task.StepID) string {
 	case otherInput:
 		return fmt.Sprintf("The agent gets the recorded result of %s, although that was for other input. The step does not run again.", at)
 	case at.Kind == task.EffectStep || at.Kind == task.LinkStep:
-		return fmt.Sprintf("The new %s WILL RUN. If it is a recorded step under a new name, it happens twice: declare agent.Renamed and redrive instead.", at)
+		return fmt.Sprintf("The new %s WILL RUN, and so will any new effect behind it. "+
+			"If one is a recorded step under a new name, it happens twice: declare agent.Renamed and redrive instead.", at)
 	}
 	return fmt.Sprintf("The task goes on with %s. %s", at, onward)
 }
