@@ -98,4 +98,22 @@ var endings = []mutant{
 		snippet:     "d.intendExposed()",
 		replacement: "",
 	},
+	{
+		guarantee: "G6", safeguard: "a run keeps trying to store an outcome while its lease holds",
+		file: "internal/step/commit.go", test: test{"pkg/agent", "TestARunKeepsTryingToRecordAnOutcomeWithinItsLease"},
+		snippet:     "r.Store.Time() >= until ||",
+		replacement: "pause == longestPause ||",
+	},
+	{
+		guarantee: "G6", safeguard: "steps in flight may finish when the worker stops",
+		file: "internal/run/execute.go", test: test{"pkg/agent", "TestStepsInFlightFinishWhenTheWorkerStops"},
+		snippet:     "time.After(ShutdownWait)",
+		replacement: "time.After(shutdownGrace)",
+	},
+	{
+		guarantee: "G6", safeguard: "a cancel does not cut off an effect in flight",
+		file: "internal/step/effect.go", test: test{"pkg/agent", "TestACancelAmongGoroutinesAccountsForEachEffect"},
+		snippet:     "c.context(ctx, c.acting, c.Timeout)",
+		replacement: "c.context(ctx, c.alive, c.Timeout)",
+	},
 }

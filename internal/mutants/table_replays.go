@@ -104,4 +104,40 @@ var replays = []mutant{
 		snippet:     "t.ParentID = rec.Parent.ID",
 		replacement: "",
 	},
+	{
+		guarantee: "G9", safeguard: "no new child starts while a recorded step is unreached",
+		file: "internal/step/link.go", test: test{"pkg/agent", "TestNothingNewStartsInFrontOfWhatIsRecorded"},
+		snippet:     "return r.checkNew(c.about, name)",
+		replacement: "return nil",
+	},
+	{
+		guarantee: "G4", safeguard: "a record that is left over from its namesakes parks",
+		file: "internal/step/replay.go", test: test{"pkg/agent", "TestARecordRemovedInFrontOfItsNamesakeParks"},
+		snippet:     "r.calls[unnumbered(m.id)] > 0",
+		replacement: "false",
+	},
+	{
+		guarantee: "G4", safeguard: "a run that pauses in Wait leaves a mark",
+		file: "internal/step/wait.go", test: test{"pkg/agent", "TestACallInFrontOfItsNamesakeParks"},
+		snippet:     "case r.steps[wait] == nil:",
+		replacement: "case false:",
+	},
+	{
+		guarantee: "G4", safeguard: "a question is not asked anew once the task has gone on",
+		file: "internal/step/pause.go", test: test{"pkg/agent", "TestARewordedQuestionParksOnceTheTaskHasGoneOn"},
+		snippet:     "if err := r.checkReworded(id); err != nil {",
+		replacement: "if err := error(nil); err != nil {",
+	},
+	{
+		guarantee: "G4", safeguard: "a record can be known by its input",
+		file: "internal/step/record.go", test: test{"pkg/agent", "TestRecordForGivesEachInputItsOwnResultInAnyOrder"},
+		snippet:     "name, inputMark, digest)",
+		replacement: "name, inputMark, len(digest))",
+	},
+	{
+		guarantee: "G4", safeguard: "a dry run runs no step",
+		file: "internal/step/call.go", test: test{"pkg/agent", "TestCheckFindsWhatWouldDivergeAndTouchesNothing"},
+		snippet:     "if err == nil && c.Dry {",
+		replacement: "if false {",
+	},
 }

@@ -165,20 +165,13 @@ func (l *effectLog) note(e task.Entry, resolver string) {
 	}
 }
 
-// caveat warns of keyed effects that left no trace. A run of the first release wrote no intent for one, so it was the
-// only witness between sending the effect and recording it. A task that this release canceled cannot be told from one
-// that the first did, unless the cancel named effects in doubt.
+// caveat warns of effects that may have been sent with no intent, and so have left no trace.
 func caveat(t *task.Task) string {
 	switch {
 	case t.Exposure.Blind:
 		return "A run was cut off. A keyed effect that it had sent may have happened without being listed."
-	case t.State == task.Canceled && t.Contested && !slices.ContainsFunc(t.Journal, namesDoubts):
-		return "A run was cut off, and the task was canceled. If that was under Onceward's first release, " +
-			"a keyed effect that the run had sent may have happened without being listed."
 	case t.Exposure.Since != 0 && t.Lease.Until != 0:
 		return "A run is in progress that lists a keyed effect only once it has an outcome."
 	}
 	return ""
 }
-
-func namesDoubts(e task.Entry) bool { return e.Status != nil && len(e.Status.InDoubt) > 0 }

@@ -161,8 +161,9 @@ func TestACancelDoesNotHideAKeyedEffect(t *testing.T) {
 		})
 		d := desk(t, r)
 		r.Send(agent.Text("go"))
-		r.Wake()
-		if _, err := d.Act(t.Context(), cancel); err != nil || !strings.Contains(show(t, d).Caveat, "may have happened") {
+		rec := r.Wake()
+		rec.Exposure.Since = rec.CreatedAt // as a run that writes no intents leaves it
+		if _, err := r.Store.Apply(t.Context(), rec, task.Cancel{}); err != nil || !strings.Contains(show(t, d).Caveat, "may have happened") {
 			t.Errorf("the caveat is %q, %v", show(t, d).Caveat, err)
 		}
 	})

@@ -65,7 +65,7 @@ func recall(t *task.Task, changes Changes) past {
 			p.toChild[task.AnswerName(from, len(p.signals[from]))] = from
 		case e.NotDone != nil:
 			p.notDone[e.NotDone.Name] = e.At
-		case e.Fault != nil:
+		case e.Fault != nil && e.Fault.Unreached != nil:
 			fault = e.Fault
 		case e.Action != nil && e.Action.Verb == task.AcceptVerb:
 			p.accept(status.Parked, fault.Unreached, t.Lease.Agent)
