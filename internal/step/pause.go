@@ -33,6 +33,12 @@ func (r *Run) Ask(ctx context.Context, name string, state task.State, timeout ti
 	if err := r.checkReworded(id); err != nil {
 		return nil, err
 	}
+	// A turn that has ended never runs again, so no later run would miss what this one has not reached.
+	if name == TurnQuestion {
+		if err := r.checkEnd(); err != nil {
+			return nil, err
+		}
+	}
 	if r.Dry {
 		return nil, r.stopShort(id)
 	}
