@@ -2,6 +2,7 @@ package step
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -16,11 +17,13 @@ type Changes []Change
 // inputMark separates the name of a record from the digest of the input by which it is known.
 const inputMark = "#"
 
+var inputSuffix = regexp.MustCompile("^" + inputMark + "[0-9a-f]{32}$")
+
 // match reports whether name is one that pattern stands for, and returns the part of it that pattern leaves open.
 func match(pattern, name string) (rest string, ok bool) {
 	stem, family := strings.CutSuffix(pattern, "*")
 	rest, ok = strings.CutPrefix(name, stem)
-	return rest, ok && pattern != "" && (family || rest == "" || strings.HasPrefix(rest, inputMark))
+	return rest, ok && pattern != "" && (family || rest == "" || inputSuffix.MatchString(rest))
 }
 
 func matches(pattern, name string) bool {

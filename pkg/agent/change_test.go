@@ -95,10 +95,10 @@ func TestRetiredStepsHoldNothingUp(t *testing.T) {
 			s.wantDone(s.answer("yes"), "fee")
 		},
 		"but only those": func(s *shop) {
-			s.start(s.buy("fee", "fee"), s.buy("fees", "lamp"), ask)
+			s.start(s.buy("fee", "fee"), s.buy("fees", "lamp"), s.buy("fee#17", "desk"), ask)
 			s.deploy(ask)
 			s.declare(agent.Retired("fee"))
-			s.wantDiverged(s.answer("yes"), "", "fees")
+			s.wantDiverged(s.answer("yes"), "", "fees", "fee#17")
 		},
 		"but a doubt stays": func(s *shop) {
 			s.befall("fee", after(timeout))
