@@ -113,9 +113,9 @@ func (s *story) metricsCount(t *testing.T) {
 			t.Errorf("%s of task %q is %v, want %v", c.metric, c.task, got, c.want)
 		}
 	}
-	// The task that was canceled in the middle of its effect counts as parked, beside the three that gave up.
-	if got := samples["Parked"][""]; !slices.Equal(got, []int64{4}) {
-		t.Errorf("Parked is %v, want 4", got)
+	// Three tasks gave up. The one that was canceled in the middle of its effect got the outcome, and is not parked.
+	if got := samples["Parked"][""]; !slices.Equal(got, []int64{3}) {
+		t.Errorf("Parked is %v, want 3", got)
 	}
 	if got := samples["OldestOverdue"][""]; len(got) != 1 || got[0] < 72*3600*1000 {
 		t.Errorf("OldestOverdue is %v ms after three days without a sweep", got)
