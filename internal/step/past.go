@@ -2,6 +2,7 @@ package step
 
 import (
 	"math"
+	"slices"
 
 	"github.com/onceward/onceward/internal/task"
 )
@@ -77,6 +78,7 @@ func recall(t *task.Task, changes Changes) past {
 		}
 	}
 	p.recallOpen(&t.Head, status)
+	p.recallIdle(t.Journal)
 	for _, m := range p.marks {
 		name := m.id.Name
 		if child, ok := p.toChild[name]; ok && m.id.Kind == task.EffectStep {
@@ -100,6 +102,16 @@ func (p *past) recallOpen(h *task.Head, status *task.Status) {
 	}
 	if h.Question != nil { // only a dry run finds one
 		p.asked(h.Question.Step, status, nil, math.MaxInt)
+	}
+}
+
+// recallIdle marks each effect that was tried, did nothing, and has not been tried since. That shows how far a run got.
+func (p *past) recallIdle(journal []task.Entry) {
+	for i, e := range slices.Backward(journal) {
+		if e.NotDone != nil {
+			id := effectID(e.NotDone.Name)
+			p.mark(&mark{id: id, place: i, idle: true, excused: p.excusedOpen[id]})
+		}
 	}
 }
 

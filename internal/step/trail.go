@@ -8,7 +8,7 @@ import (
 
 // trail holds a mark for each step that earlier runs have left. The run ticks a mark off when the agent reaches it.
 type trail struct {
-	// marks is in the journal's order, and unreached finds those that are not ticked off.
+	// marks is in the journal's order, with what has no outcome last, and unreached finds those that are not ticked off.
 	marks     []*mark
 	unreached map[task.StepID]*mark
 	// lastPlace holds the place of the latest mark of each kind and name.
@@ -26,6 +26,8 @@ type mark struct {
 	binding bool
 	// acted is set for what must be reached before the task ends: an effect that happened, or a child.
 	acted bool
+	// idle is set for an effect that is known not to have happened. It starts as a new one does.
+	idle bool
 	// excused is set if the mark holds nothing up: its step is retired or asked anew, or an operator has said so.
 	excused bool
 	reached bool

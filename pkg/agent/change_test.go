@@ -47,6 +47,17 @@ func TestARenamedEffectKeepsItsResultAndKey(t *testing.T) {
 	}
 }
 
+func TestRenamingAnEffectThatDidNothingHoldsUpNoRecord(t *testing.T) {
+	inShop(t, func(s *shop) {
+		s.befall("lamp", instead(errThrottled))
+		s.deploy(s.look("llm", "plan"), s.buy("pay", "lamp"))
+		s.Wake()
+		s.deploy(s.look("llm", "plan"), s.buy("wire", "lamp"), s.look("llm", "summary"))
+		s.declare(agent.Renamed("pay", "wire"))
+		s.wantDone(s.settle(), "lamp")
+	})
+}
+
 func TestEveryKindOfStepCanBeRenamed(t *testing.T) {
 	inShop(t, func(s *shop) {
 		version := func(v string) move {

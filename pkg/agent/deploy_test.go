@@ -60,6 +60,17 @@ func TestNothingNewStartsInFrontOfWhatIsRecorded(t *testing.T) {
 	}
 }
 
+func TestAnEffectThatDidNothingIsStillNew(t *testing.T) {
+	inShop(t, func(s *shop) {
+		s.befall("desk", instead(errThrottled))
+		s.deploy(s.buy("a", "lamp"), s.buy("b", "desk"))
+		s.Wake()
+		s.deploy(s.buy("b", "lamp"))
+		s.wantDiverged(s.settle(), "b", "a")
+		s.wantBought("lamp")
+	})
+}
+
 func TestARenamedCallbackOrQuestionHoldsUpTheNextEffect(t *testing.T) {
 	cases{
 		"callback": func(s *shop) {
@@ -169,6 +180,15 @@ func TestACallInFrontOfItsNamesakeParks(t *testing.T) {
 			s.Wake()
 			s.deploy(waits(s.look("llm", "tone"), s.look("llm", "price")))
 			s.wantDiverged(s.settle(), "llm", "wait")
+		},
+		"before a throttled effect": func(s *shop) {
+			s.befall("lamp", instead(errThrottled))
+			s.deploy(s.look("llm", "price"), s.buy("pay", "lamp"))
+			s.Wake()
+			s.deploy(s.look("llm", "tone"), s.look("llm", "price"), s.buy("pay", "lamp"))
+			s.wantDiverged(s.settle(), "llm", "pay")
+			s.wantBought()
+			s.wantDone(s.accept(s.Task()), "lamp")
 		},
 		"a sleep": func(s *shop) {
 			s.start(nap("nap", time.Minute), ask)
