@@ -100,7 +100,7 @@ var effects = []mutant{
 	},
 	{
 		guarantee: "G4", safeguard: "an effect does not start past the deadline in its intent",
-		file: "internal/step/effect.go", test: test{"pkg/agent", "TestARunThatStallsAfterRenewingItsLeaseDoesNotSendAForgottenKey"},
+		file: "internal/step/effect.go", test: test{"pkg/agent", "TestARunThatStallsPastItsIntentsDeadlineDoesNotStartTheEffect"},
 		snippet:     " || c.Store.Time() >= intent.Deadline {",
 		replacement: " {",
 	},

@@ -52,7 +52,7 @@ var replays = []mutant{
 	},
 	{
 		guarantee: "G4", safeguard: "an accepted divergence excuses steps for one version of the agent",
-		file: "internal/step/trail.go", test: simulation,
+		file: "internal/step/trail.go", test: test{"pkg/agent", "TestAnAcceptanceCoversOnlyWhatTheOperatorSaw"},
 		snippet:     "m.excused = m.excused || parked.Agent == version",
 		replacement: "m.excused = true",
 	},
@@ -139,5 +139,17 @@ var replays = []mutant{
 		file: "internal/step/call.go", test: test{"pkg/agent", "TestCheckFindsWhatWouldDivergeAndTouchesNothing"},
 		snippet:     "if err == nil && c.Dry {",
 		replacement: "if false {",
+	},
+	{
+		guarantee: "G4", safeguard: "an executor's turn does not end while an effect that it made is unreached",
+		file: "internal/step/pause.go", test: test{"pkg/agent/executor", "TestAChangedExecutorCannotEndATurnWithAQuestionAndSoHideAnEffect"},
+		snippet:     "if name == TurnQuestion {",
+		replacement: "if false {",
+	},
+	{
+		guarantee: "G4", safeguard: "a step that was tried in vain shows how far a run got",
+		file: "internal/step/past.go", test: test{"pkg/agent", "TestACallInFrontOfItsNamesakeParks"},
+		snippet:     "\tp.recallIdle(t.Journal)\n",
+		replacement: "",
 	},
 }

@@ -102,7 +102,7 @@ func (r *Run) enter(ctx context.Context, req request) (*call, error) {
 			return nil, err
 		}
 	}
-	if c.recorded != nil {
+	if m := r.unreached[c.id]; c.recorded != nil || (m != nil && m.idle) {
 		r.tick(c.id)
 	}
 	r.running[name] = make(chan struct{})

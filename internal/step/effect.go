@@ -84,9 +84,6 @@ func (r *Run) Effect(ctx context.Context, e Effect) (json.RawMessage, error) {
 
 // checkOrder holds up an effect that no earlier run has started. The caller holds mu.
 func (c *effectCall) checkOrder() error {
-	if m := c.unreached[c.id]; m != nil && m.idle {
-		c.tick(c.id)
-	}
 	if c.unreached[c.id] != nil || c.startsChild(c.id.Name) {
 		return nil
 	}

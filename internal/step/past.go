@@ -105,13 +105,19 @@ func (p *past) recallOpen(h *task.Head, status *task.Status) {
 	}
 }
 
-// recallIdle marks each effect that was tried, did nothing, and has not been tried since. That shows how far a run got.
+// recallIdle marks each step that was tried, did nothing, and has no outcome since. That shows how far a run got.
 func (p *past) recallIdle(journal []task.Entry) {
 	for i, e := range slices.Backward(journal) {
-		if e.NotDone != nil {
-			id := effectID(e.NotDone.Name)
-			p.mark(&mark{id: id, place: i, idle: true, excused: p.excusedOpen[id]})
+		var id task.StepID
+		switch {
+		case e.NotDone != nil:
+			id = effectID(e.NotDone.Name)
+		case e.Fault != nil && e.Fault.Step.Kind == task.RecordStep && e.Fault.Unreached == nil:
+			id = e.Fault.Step
+		default:
+			continue
 		}
+		p.mark(&mark{id: id, place: i, idle: true, excused: p.excusedOpen[id]})
 	}
 }
 

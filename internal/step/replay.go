@@ -56,7 +56,7 @@ func (r *Run) checkEnd() error {
 // leftOver reports whether m is a record whose name the run has called, but less often than earlier runs. A call may
 // have been removed in front of its namesakes.
 func (r *Run) leftOver(m *mark) bool {
-	return m.id.Kind == task.RecordStep && r.calls[unnumbered(m.id)] > 0
+	return m.id.Kind == task.RecordStep && !m.idle && r.calls[unnumbered(m.id)] > 0
 }
 
 // checkInput compares a call's input with the one that its name is known to have. Other input is a divergence on the

@@ -26,7 +26,7 @@ type mark struct {
 	binding bool
 	// acted is set for what must be reached before the task ends: an effect that happened, or a child.
 	acted bool
-	// idle is set for an effect that is known not to have happened. It starts as a new one does.
+	// idle is set for a record that failed, or an effect that is known not to have happened. It starts as a new step does.
 	idle bool
 	// excused is set if the mark holds nothing up: its step is retired or asked anew, or an operator has said so.
 	excused bool
@@ -48,8 +48,11 @@ func newTrail() trail {
 }
 
 func (t *trail) mark(m *mark) {
-	if t.unreached[m.id] == nil {
-		t.marks, t.unreached[m.id], t.lastPlace[unnumbered(m.id)] = append(t.marks, m), m, m.place
+	if t.unreached[m.id] != nil {
+		return
+	}
+	if t.marks, t.unreached[m.id] = append(t.marks, m), m; !m.idle {
+		t.lastPlace[unnumbered(m.id)] = m.place
 	}
 }
 

@@ -190,6 +190,13 @@ func TestACallInFrontOfItsNamesakeParks(t *testing.T) {
 			s.wantBought()
 			s.wantDone(s.accept(s.Task()), "lamp")
 		},
+		"before a record that fails": func(s *shop) {
+			read := func(ctx context.Context) error { return record(ctx, "read", timeout) }
+			s.deploy(s.look("llm", "price"), read)
+			s.Wake()
+			s.deploy(s.look("llm", "tone"), s.look("llm", "price"), read)
+			s.wantDiverged(s.settle(), "llm", "read")
+		},
 		"a sleep": func(s *shop) {
 			s.start(nap("nap", time.Minute), ask)
 			s.deploy(nap("nap", time.Second), nap("nap", time.Minute), ask)
