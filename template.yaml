@@ -7,7 +7,7 @@ Parameters:
     Type: String
     Default: apikey
     AllowedValues: [apikey, jwt, iam]
-    Description: How callers prove who they are. Tasks belong to callers, so a change hides the existing ones.
+    Description: How callers prove who they are. Once a caller has been admitted, the table refuses another mode or JWT issuer.
   JwtIssuer:
     Type: String
     Default: ""
@@ -61,7 +61,7 @@ Parameters:
   KeyNamespace:
     Type: String
     Default: ""
-    Description: Part of every downstream idempotency key. Empty means the stack's name. Never change it while tasks are live.
+    Description: Part of every downstream idempotency key. Empty gives a new table one of its own. A table keeps the first that it is given.
   # YOUR AGENT: its parameters.
   PaymentsUrl:
     Type: String
@@ -102,7 +102,7 @@ Parameters:
     Default: ""
     AllowedPattern: ([A-Za-z0-9_.-]{3,255})?
     ConstraintDescription: must be the name of a table
-    Description: A table restored from a backup, to use in place of the stack's own. Follow the runbook, or effects may happen twice.
+    Description: A table restored from a backup, to use in place of the stack's own. The runbook has the steps.
   RestoredStreamLabel:
     Type: String
     Default: ""
@@ -141,7 +141,6 @@ Rules:
 
 Conditions:
   UsesIam: !Equals [!Ref Auth, iam]
-  HasNamespace: !Not [!Equals [!Ref KeyNamespace, ""]]
   HasAlarmEmail: !Not [!Equals [!Ref AlarmEmail, ""]]
   HasDomain: !Not [!Equals [!Ref DomainName, ""]]
   IsPaused: !Equals [!Ref Paused, "true"]
@@ -358,6 +357,9 @@ Resources:
         LogGroup: !Ref SendLogs
       Environment:
         Variables:
+          ONCEWARD_STACK: !Ref AWS::StackName
+          ONCEWARD_NAMESPACE: !Ref KeyNamespace
+          ONCEWARD_RESTORED_STREAM: !Ref RestoredStreamLabel
           ONCEWARD_AUTH: !Ref Auth
           ONCEWARD_JWT_ISSUER: !Ref JwtIssuer
           ONCEWARD_JWT_AUDIENCE: !Ref JwtAudience
@@ -453,6 +455,9 @@ Resources:
         LogGroup: !Ref GetLogs
       Environment:
         Variables:
+          ONCEWARD_STACK: !Ref AWS::StackName
+          ONCEWARD_NAMESPACE: !Ref KeyNamespace
+          ONCEWARD_RESTORED_STREAM: !Ref RestoredStreamLabel
           ONCEWARD_AUTH: !Ref Auth
           ONCEWARD_JWT_ISSUER: !Ref JwtIssuer
           ONCEWARD_JWT_AUDIENCE: !Ref JwtAudience
@@ -556,7 +561,9 @@ Resources:
         LogGroup: !Ref WorkerLogs
       Environment:
         Variables:
-          ONCEWARD_NAMESPACE: !If [HasNamespace, !Ref KeyNamespace, !Ref AWS::StackName]
+          ONCEWARD_STACK: !Ref AWS::StackName
+          ONCEWARD_NAMESPACE: !Ref KeyNamespace
+          ONCEWARD_RESTORED_STREAM: !Ref RestoredStreamLabel
           ONCEWARD_RUN_QUEUE: !Ref RunQueue
           ONCEWARD_DELIVERY_QUEUE: !Ref DeliveryQueue
           ONCEWARD_PUBLIC_URL: !If
@@ -647,6 +654,10 @@ Resources:
                     - IsRestored
                     - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTableName}/index/parked
                     - !Sub ${Table.Arn}/index/parked
+                  - !If
+                    - IsRestored
+                    - !Sub arn:${AWS::Partition}:dynamodb:${AWS::Region}:${AWS::AccountId}:table/${RestoredTableName}/index/list
+                    - !Sub ${Table.Arn}/index/list
               # IAM knows no resource for this action, so a stream's ARN would grant nothing.
               - Effect: Allow
                 Action: [dynamodb:ListStreams]

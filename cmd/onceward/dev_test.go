@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -17,6 +18,8 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/task"
 )
 
 const refundText = "refund 12.00 for order A-1"
@@ -161,5 +164,38 @@ func TestDevNamesWhatIsWrong(t *testing.T) {
 	}
 	if got, _ := signed.Load().(string); !strings.Contains(got, "Credential=local/") {
 		t.Errorf("a DynamoDB URL was sent %q, not the dummy credentials", got)
+	}
+}
+
+func TestEachNewDataDirectoryOrTableHasKeysOfItsOwn(t *testing.T) {
+	keys := make(chan string, 10)
+	payments := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		keys <- r.Header.Get("Idempotency-Key")
+		fmt.Fprint(w, `{"id":"p1"}`)
+	}))
+	t.Cleanup(payments.Close)
+	// This is what the first release leaves in a data directory.
+	existing := t.TempDir()
+	if err := os.WriteFile(filepath.Join(existing, "settings.json"), []byte(`{"format":1,"retentionNanos":1,"tombstoneNanos":1,"namespace":"dev"}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	seen := map[string]bool{}
+	for i, args := range [][]string{
+		{"--data", existing}, {"--data", t.TempDir()}, {"--data", t.TempDir()}, {"--dynamodb", ddbtest.Endpoint(t), "--table", ddbtest.TableName(t)},
+	} {
+		s := startDev(t, append(args, "--payments", payments.URL)...)
+		s.send("t-1", refundText, `"replayed":false`)
+		key := <-keys
+		if seen[key] || (i == 0) != (key == step.Key("dev", task.Key{Caller: "local", ID: "t-1"}, "pay")) {
+			t.Errorf("%v paid under %s, after %v", args, key, seen)
+		}
+		seen[key] = true
+		s.await(`working → completed`)
+		if args[0] == "--data" {
+			_ = s.stop(syscall.SIGTERM)
+		}
+		if shown := run(t, nil, 0, "", append([]string{"tasks", "show", "t-1"}, args...)...); !strings.Contains(shown, key) {
+			t.Errorf("tasks show lacks the key %s:\n%s", key, shown)
+		}
 	}
 }

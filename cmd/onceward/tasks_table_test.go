@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
-	"github.com/onceward/onceward/internal/step"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -64,8 +63,10 @@ func TestTasksOnATableAndAStack(t *testing.T) {
 	dev.await(`guarded .*completed`)
 	_ = dev.stop(syscall.SIGTERM)
 	stack("prod").run(0, `resolve "pay" by `+operatorARN, "show", "guarded")
-	for name, namespace := range map[string]string{"prod": "prod", "moved": "old"} {
-		stack(name).run(0, step.Key(namespace, task.Key{Caller: "local", ID: "keyed"}, "pay"), "show", "keyed")
+	// The key is the one that dev paid under, whatever the stack's parameters say.
+	key := regexp.MustCompile(`ow_\w+`).FindString(o.run(0, "", "show", "keyed"))
+	for _, name := range []string{"prod", "moved"} {
+		stack(name).run(0, "key "+key+" ", "show", "keyed")
 	}
 	stack("broken").run(1, "RetentionHours", "cancel", "asks-2")
 	stack("bare").run(1, "retention is not known", "cancel", "asks-2")

@@ -51,7 +51,7 @@ func Run(ctx context.Context, app App, args []string, stdout, stderr io.Writer) 
 		fmt.Fprintf(stderr, "%s: %v\n", app.Name, err)
 		return exitFailure
 	}
-	root.AddCommand(dev, tasksCommand(app, agentFlags), keysCommand(app), secretsCommand(app))
+	root.AddCommand(dev, tasksCommand(app, agentFlags), keysCommand(app), secretsCommand(app), settingsCommand(app))
 	root.AddCommand(sendCommand(app), getCommand(app), watchCommand(app))
 	root.AddCommand(consoleCommand(app))
 	root.AddCommand(verifyCommand(app))

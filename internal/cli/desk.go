@@ -16,6 +16,7 @@ import (
 
 	"github.com/onceward/onceward/internal/operator"
 	"github.com/onceward/onceward/internal/registry"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
 
@@ -80,7 +81,13 @@ func (f *deskFlags) openTable(cmd *cobra.Command) (desk, error) {
 		d.where = fmt.Sprintf("stack %s in %s", word(f.target.stack), word(t.config.Region))
 		d.who = sync.OnceValue(func() string { return awsIdentity(cmd, t.config) })
 	}
-	d.Desk = d.settings.desk(registry.Of(ddbregistry.New(t.client, t.table)))
+	if err != nil {
+		return d, t.explain(err)
+	}
+	tasks := registry.Of(ddbregistry.New(t.client, t.table))
+	remembered, _, err := (&store.Store{Registry: tasks}).Settings(cmd.Context())
+	d.settings.Namespace = cmp.Or(remembered.Namespace, d.settings.Namespace)
+	d.Desk = d.settings.desk(tasks)
 	return d, t.explain(err)
 }
 

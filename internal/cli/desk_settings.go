@@ -109,9 +109,38 @@ func dataSettings(dir string) (s settings, err error) {
 	return s, nil
 }
 
+// adoptTable holds dev's flags against what its table remembers, and returns the namespace of its downstream keys.
+func adoptTable(ctx context.Context, f *devFlags, table *devTable) (namespace string, err error) {
+	d := task.Deployment{Name: "dev/" + f.table, Table: f.table, Tombstone: f.policy.Tombstone}
+	var left settings
+	if table.client != nil {
+		left, err = tableSettings(ctx, target{client: table.client, table: f.table})
+		d.Namespace = left.Namespace
+	} else {
+		// A copy of the directory is a backup, and using it is a restore.
+		d.Name = "dev"
+		if d.Table, err = filepath.Abs(f.data); err == nil {
+			d.Table, err = filepath.EvalSymlinks(d.Table)
+		}
+		// The file is written anew below, and without it the table's own tasks tell whether it has been in use.
+		if left, _ = dataSettings(f.data); left.Namespace == d.Name {
+			d.Namespace = d.Name
+		}
+	}
+	if err != nil {
+		return "", err
+	}
+	remembered, err := (&store.Store{Registry: table.Registry}).Adopt(ctx, d)
+	if err != nil {
+		return "", err
+	}
+	remembered.Apply(&f.policy)
+	return remembered.Namespace, recordSettings(ctx, f, table, remembered.Namespace)
+}
+
 // recordSettings leaves dev's settings with its tasks. Of several devs on one table, the last to start counts.
-func recordSettings(ctx context.Context, f *devFlags, table *devTable) error {
-	s := settings{Format: registry.Format, Retention: f.policy.Retention, Tombstone: f.policy.Tombstone, Namespace: f.namespace()}
+func recordSettings(ctx context.Context, f *devFlags, table *devTable, namespace string) error {
+	s := settings{Format: registry.Format, Retention: f.policy.Retention, Tombstone: f.policy.Tombstone, Namespace: namespace}
 	if table.client != nil {
 		s.Table = f.table
 		item, err := attributevalue.MarshalMap(s)

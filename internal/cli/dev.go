@@ -83,7 +83,8 @@ func dev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Writer
 	if err != nil {
 		return fmt.Errorf("make the agent: %w", err)
 	}
-	if err := recordSettings(ctx, flags, table); err != nil {
+	namespace, err := adoptTable(ctx, flags, table)
+	if err != nil {
 		return err
 	}
 	secret, signer := flags.webhookSecret, "--webhook-secret"
@@ -101,14 +102,14 @@ func dev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Writer
 	stack, err := devstack.Start(ctx, devstack.Config{
 		Table: table.Table, Agent: agent, Card: app.Card, ExtendedCard: app.ExtendedCard, Auth: callers,
 		BaseURL: cmp.Or(strings.TrimRight(flags.publicURL, "/"), localURL(addr)), WebhookSecret: secret, Guard: &flags.guard,
-		Policy: flags.policy, Namespace: flags.namespace(), Observe: out.transitions, Log: log,
+		Policy: flags.policy, Namespace: namespace, Observe: out.transitions, Log: log,
 	})
 	if err != nil {
 		out.begin("")
 		return err
 	}
 	defer stack.Close()
-	desk := operator.Direct{Store: stack.Store, Namespace: flags.namespace()}
+	desk := operator.Direct{Store: stack.Store, Namespace: namespace}
 	api, withdraw, err := offerDesk(flags, addr, table, desk, stack)
 	if err != nil {
 		out.begin("")

@@ -101,15 +101,6 @@ func (f *devFlags) check() ([]auth.Token, error) {
 	return tokens, checkTable(f.table)
 }
 
-// namespace is part of every downstream key, so it depends on nothing that a restart or a second
-// process on the same table could change.
-func (f *devFlags) namespace() string {
-	if f.dynamodb == "" {
-		return "dev"
-	}
-	return "dev/" + f.table
-}
-
 // ownsData is false for a dev on someone else's DynamoDB: several of those may name one --data.
 func (f *devFlags) ownsData() bool { return f.dynamodb == "" || f.dynamodb == startLocal }
 

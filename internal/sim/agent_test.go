@@ -262,6 +262,9 @@ func (a *player) pay(ctx context.Context, m move) error {
 		r := &request{o, deadline.Add(mostTransit)}
 		if err := a.p.tell(context.Background(), local, "is about to pay "+o.For, func() error {
 			a.p.w.inTransit = append(a.p.w.inTransit, r)
+			if m.KeyTTL == 0 && !m.Reconciles {
+				a.p.w.judgeRestored(a.p, a.p.w.files[a.key], o.For)
+			}
 			return nil
 		}); err != nil {
 			return receipt{}, err

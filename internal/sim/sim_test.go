@@ -94,7 +94,7 @@ func mustMeet() []string {
 		"completed", "rejected", "canceled", "parked ATTEMPTS_EXHAUSTED", "parked EFFECT_IN_DOUBT", "parked RESULT_UNRECORDABLE",
 		"operator's redrive", "operator's resolve", "operator's cancel", "operator's redeliver", "not done too early",
 		"parked REPLAY_DIVERGED", "parked OUTPUT_REFUSED", "operator's accept", "refusal after paying", "decline",
-		"outcome after a cancel", "artifact withdrawn",
+		"outcome after a cancel", "artifact withdrawn", "guarded effect after a restore",
 	}
 	for f := range faults {
 		switch {

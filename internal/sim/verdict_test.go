@@ -66,6 +66,17 @@ func (w *world) judgeTruth(f *file) {
 	}
 }
 
+// judgeRestored holds that a task from before a restore starts a guarded effect only on an operator's word.
+func (w *world) judgeRestored(p *process, f *file, name string) {
+	if at := p.store.Policy.RestoredAt; f.CreatedAt >= at {
+		return
+	}
+	w.count("guarded effect after a restore")
+	if !slices.ContainsFunc(f.Journal, func(e task.Entry) bool { return e.Action != nil && f.meaning(e.Action.Step) == name }) {
+		w.fail("G4", "%s was sent after a restore, and nobody has looked for it", name)
+	}
+}
+
 // judgeAnswer holds that an answer goes to a question with the words that it was given to.
 func (w *world) judgeAnswer(key task.Key, answer, words string) {
 	f, asked := w.files[key], ""

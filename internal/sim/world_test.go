@@ -47,6 +47,8 @@ type weather struct {
 	ttlLateness                               time.Duration
 	// streamDead loses every stream record, in the calm too.
 	streamDead bool
+	// restoredAt, if set, is when the table is found to be a restored one. Nothing is really forgotten.
+	restoredAt time.Time
 	redeploys  bool
 }
 
@@ -66,6 +68,9 @@ func newWorld(seed uint64, verbose bool) *world {
 	if w.chance(0.002) {
 		w.receiversBackAt = w.calmAt.Add(task.GiveUpAfter + time.Hour)
 	}
+	if w.chance(0.1) {
+		w.restoredAt = w.start.Add(w.spread(time.Second, 5*time.Minute))
+	}
 	for f := range w.enabled {
 		w.enabled[f] = w.chance(0.6)
 	}
@@ -84,6 +89,9 @@ func (w *world) play() {
 	}()
 	w.newIntents()
 	w.after(w.between(0, w.policy.Sweep), w.tick)
+	if !w.restoredAt.IsZero() {
+		w.later(time.Until(w.restoredAt), func() { w.policy.RestoredAt = task.At(w.restoredAt) })
+	}
 	w.later(time.Until(w.calmAt), func() { w.note("", "the storm is over") })
 
 	// People do what the tasks wait for, round by round, until none is left.
@@ -104,7 +112,12 @@ func (w *world) play() {
 	w.resendAfter(w.policy.Retention+time.Minute, false)
 	w.resendAfter(w.ttlLateness, false)
 	w.judgeExpiry()
-	w.resendAfter(w.policy.Tombstone+w.ttlLateness+time.Hour, true)
+	tombstone := w.policy.Tombstone
+	if w.chance(0.5) { // a deploy raises it, too late for the tombstones that there are
+		raised, _ := task.Settings{Tombstone: tombstone}.Adopt(task.Deployment{Tombstone: 3 * tombstone}, task.At(time.Now()))
+		w.policy.Tombstone, w.policy.Shorter = raised.Tombstone, raised.Shorter
+	}
+	w.resendAfter(tombstone+w.ttlLateness+time.Hour, true)
 	w.judgeOblivion()
 }
 

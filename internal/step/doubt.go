@@ -16,8 +16,9 @@ func (c *effectCall) earlierAttempt() *task.Intent {
 		return in
 	}
 	x, notDone := &c.claimed.Exposure, c.notDone[c.id.Name]
-	// With no intent, an effect that is guarded now can only have started if it was a keyed one at the time.
-	if c.deduplicated() || !x.Covers(c.id.Name) || notDone >= x.Until || (c.KeyTTL == 0 && !x.Names(c.id.Name)) {
+	// Unless a restore has lost its intent, an effect that is guarded now can only have started as a keyed one.
+	guarded := c.KeyTTL == 0 && !x.Names(c.id.Name) && x.RestoredAt == 0
+	if c.deduplicated() || !x.Covers(c.id.Name) || notDone >= x.Until || guarded {
 		return nil
 	}
 	in := c.intent(x.Until.Add(c.Timeout))
@@ -35,6 +36,8 @@ func (c *effectCall) doubt() error {
 		since = max(since, c.notDone[c.id.Name])
 	case in.Happened:
 		return errors.New("it has happened, but its result could not be recorded")
+	case c.KeyTTL == 0 && c.claimed.Exposure.RestoredAt != 0 && c.claimed.Intent(c.id.Name) == nil:
+		return fmt.Errorf("the table was restored, and may have forgotten that it happened between %s and %s", in.KeyedSince, c.claimed.Exposure.RestoredAt)
 	case in.KeyedSince == 0 || c.KeyTTL == 0:
 		return errors.New("an earlier run started it and recorded no outcome")
 	case in.Input != c.about.Input:

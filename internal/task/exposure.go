@@ -2,8 +2,8 @@ package task
 
 import "slices"
 
-// Exposure is what a head knows of keyed effects that were sent with no intent. No run sends one so, but stored tasks
-// hold what runs of the first release left. The zero Exposure says that there are none.
+// Exposure is what a head knows of effects that may have been sent and have no intent. A restore of the table forgets
+// intents, and the first release wrote none for keyed effects. The zero Exposure says that there are none.
 type Exposure struct {
 	// Since is the claim time of the oldest run that may have left a keyed effect unrecorded.
 	Since Time `cbor:"1,keyasint,omitempty"`
@@ -14,6 +14,8 @@ type Exposure struct {
 	// Blind is set once such a run has vanished without saying which effects it had started. Nothing clears it:
 	// a later version of the agent cannot vouch for what that one may have reached.
 	Blind bool `cbor:"4,keyasint,omitempty"`
+	// RestoredAt is set if a restore may have forgotten runs of the task. Those may have started any kind of effect.
+	RestoredAt Time `cbor:"5,keyasint,omitempty"`
 }
 
 // Covers reports whether the named keyed effect may have been sent with no intent.
@@ -24,9 +26,34 @@ func (x *Exposure) Names(name string) bool { return slices.Contains(x.Unsure, na
 
 // cutOff notes that the run which holds the lease has lost it.
 func (x *Exposure) cutOff(now Time) {
-	if x.Since != 0 {
+	if x.Since != 0 && x.RestoredAt == 0 {
 		x.Blind, x.Until = true, now
 	}
+}
+
+// exposeRestored notes what a restore may have forgotten of the task: all that it did after its last entry from before the
+// restore. That goes for a task that was made since as well, if its key is older, because it may be a second making.
+func (d *decision) exposeRestored() {
+	h, restoredAt := &d.Head, d.policy.RestoredAt
+	since := Earliest(h.CreatedAt, h.KeyTime)
+	if since >= restoredAt || h.Exposure.RestoredAt >= restoredAt {
+		return
+	}
+	for i := range d.before.Journal {
+		if at := d.before.Journal[i].At; at < restoredAt {
+			since = max(since, at)
+		}
+	}
+	x := &h.Exposure
+	x.Since, x.Until, x.Blind, x.RestoredAt = Earliest(x.Since, since), restoredAt, true, restoredAt
+}
+
+// inherited returns the exposure of a child that the task makes: the restore may have forgotten that very child.
+func (x *Exposure) inherited() Exposure {
+	if x.RestoredAt == 0 {
+		return Exposure{}
+	}
+	return Exposure{Since: x.Since, Until: x.Until, Blind: true, RestoredAt: x.RestoredAt}
 }
 
 func (x *Exposure) dropIfEmpty() {

@@ -20,6 +20,10 @@ type Policy struct {
 	RetryBase time.Duration
 	// Sweep is the time between sweeps. Default 1 minute. It bounds the delay after a lost wake-up.
 	Sweep time.Duration
+
+	// Shorter and RestoredAt come from the table's Settings.
+	Shorter    Shorter
+	RestoredAt Time
 }
 
 // MaxBackoff caps the time between attempts.
@@ -50,8 +54,12 @@ func (p Policy) Backoff(failures int, jitter Nonce) time.Duration {
 // Forgotten reports whether a key's own time is so old that its tombstone, if it had one, may be gone.
 // The margin covers a clock that runs behind the store's.
 func (p Policy) Forgotten(keyTime, now Time) bool {
-	margin := min(p.Tombstone/100, 5*time.Minute)
-	return keyTime != 0 && keyTime.Add(p.Tombstone-margin) <= now
+	tombstone := p.Tombstone
+	if keyTime <= p.Shorter.Until {
+		tombstone = min(tombstone, p.Shorter.Tombstone)
+	}
+	margin := min(tombstone/100, 5*time.Minute)
+	return keyTime != 0 && keyTime.Add(tombstone-margin) <= now
 }
 
 // Retain returns the times at which a result made now expires, and at which its key may be forgotten.

@@ -100,6 +100,10 @@ func (s *script) play(words []string) []string {
 		s.now = s.after(words[1])
 		return nil
 	}
+	if words[0] == "restore" {
+		s.policy.RestoredAt = s.now
+		return nil
+	}
 	if words[0] == "exposed" {
 		s.task.Exposure = Exposure{Since: s.now, Unsure: strings.Fields(opt["unsure"])}
 		return nil

@@ -80,7 +80,10 @@ func (c Send) register(d *decision) error {
 	}
 	d.Head = Head{
 		Key: c.Key, Fence: 1, Origin: c.Origin, ContextID: c.ContextID, Digest: c.Digest,
-		KeyTime: c.KeyTime(), CreatedAt: d.now, RunAt: d.now, Parent: c.Parent,
+		KeyTime: c.KeyTime(), CreatedAt: d.now, RunAt: d.now,
+	}
+	if p := c.Parent; p != nil {
+		d.Head.Parent, d.Head.Exposure = &Parent{ID: p.ID, Link: p.Link, Depth: p.Depth}, p.exposure
 	}
 	if c.ContextID == "" {
 		d.Head.ContextID = DefaultContextID(c.Key)

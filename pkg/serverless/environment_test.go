@@ -75,7 +75,7 @@ func TestBadSettingsAreNamed(t *testing.T) {
 			"ONCEWARD_INDEX_SHARDS":    {"15", "257", "many"},
 		},
 		"Webhook": {"ONCEWARD_TABLE": {""}, "ONCEWARD_METRICS": {"AWS/Lambda", "a\nb"}, "ONCEWARD_WEBHOOK_ALLOW": {"https://hooks.corp", "10.0.0.0/33"}},
-		"Worker":  {"ONCEWARD_TABLE": {""}, "ONCEWARD_NAMESPACE": {""}, "ONCEWARD_RUN_QUEUE": {""}, "ONCEWARD_DELIVERY_QUEUE": {""}},
+		"Worker":  {"ONCEWARD_TABLE": {""}, "ONCEWARD_STACK": {""}, "ONCEWARD_RUN_QUEUE": {""}, "ONCEWARD_DELIVERY_QUEUE": {""}},
 	} {
 		for name, values := range bad {
 			for _, value := range values {

@@ -105,6 +105,7 @@ func TestRolesAllowExactlyWhatIsCalled(t *testing.T) {
 		}
 	}
 
+	drain() // whichever function comes first finds out that the table is new
 	say("small", "refund 12.00 for order A-1", 0, `"submitted"`)
 	say("large", "refund 500.00 for order A-2", 1<<20, `"submitted"`)
 	say("dropped", "refund 500.00 for order A-3", 0, `"submitted"`)

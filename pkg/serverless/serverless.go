@@ -7,20 +7,24 @@
 //	lambda.Start(handler)
 //
 // Settings come from the environment, which Onceward's template fills in. A constructor names every one
-// that is missing or wrong, and sends no request to DynamoDB or SQS.
+// that is missing or wrong, and sends no request to DynamoDB or SQS. Before a handler first touches a task, it holds its
+// settings against those that the table remembers.
 //
 //	all        ONCEWARD_TABLE            the DynamoDB table
 //	           ONCEWARD_RETENTION_HOURS  for how long an ended task can be read
 //	           ONCEWARD_TOMBSTONE_DAYS   for how long its key is remembered
 //	           ONCEWARD_INDEX_SHARDS     optional: over how many shards of an index writes are spread, 16 to 256
 //	           ONCEWARD_METRICS          optional: a CloudWatch namespace, without which there are no metrics
+//	not Webhook
+//	           ONCEWARD_STACK            a new table makes the namespace of its downstream keys from this name,
+//	           ONCEWARD_NAMESPACE        or takes this as it is. Worker needs one of the two
+//	           ONCEWARD_RESTORED_STREAM  optional: the label of the table's stream, if the table is a restored one
 //	Send, Get  ONCEWARD_AUTH             apikey, jwt or iam
 //	           ONCEWARD_JWT_ISSUER       for jwt
 //	           ONCEWARD_JWT_AUDIENCE     for jwt
 //	           ONCEWARD_PUBLIC_URL       optional: the address in the agent card
 //	           ONCEWARD_WEBHOOK_ALLOW    optional: private hosts that a push config may name
-//	Worker     ONCEWARD_NAMESPACE        part of every downstream key
-//	           ONCEWARD_RUN_QUEUE        an SQS queue's URL
+//	Worker     ONCEWARD_RUN_QUEUE        an SQS queue's URL
 //	           ONCEWARD_DELIVERY_QUEUE   an SQS queue's URL
 //	           ONCEWARD_PUBLIC_URL       optional: the API's address, without which there are no callbacks
 //	Webhook    ONCEWARD_WEBHOOK_ALLOW    optional: private hosts that webhooks may reach
@@ -77,7 +81,7 @@ type WorkerHandler func(context.Context, json.RawMessage) (json.RawMessage, erro
 
 // Send returns the handler for every request that can write, and for all JSON-RPC.
 func Send(ctx context.Context, c APIConfig) (APIHandler, error) {
-	api, err := c.api(ctx)
+	api, err := c.api(ctx, false)
 	if err != nil {
 		return nil, err
 	}
@@ -86,14 +90,14 @@ func Send(ctx context.Context, c APIConfig) (APIHandler, error) {
 
 // Get returns the handler for reads and the agent card. Its role needs no right to write.
 func Get(ctx context.Context, c APIConfig) (APIHandler, error) {
-	api, err := c.api(ctx)
+	api, err := c.api(ctx, true)
 	if err != nil {
 		return nil, err
 	}
 	return handlers.Get(api), nil
 }
 
-func (c APIConfig) api(ctx context.Context) (handlers.API, error) {
+func (c APIConfig) api(ctx context.Context, readOnly bool) (handlers.API, error) {
 	cfg, err := awsConfig(ctx, requestTimeout)
 	if err != nil {
 		return handlers.API{}, err
@@ -112,6 +116,7 @@ func (c APIConfig) api(ctx context.Context) (handlers.API, error) {
 		Log:          log,
 		Tracer:       tracing.New(c.TracerProvider, log),
 	}
+	api.Auth = newSettled(api.Auth, api.Store, env.deployment(table, api.Store.Policy), readOnly)
 	if c.Card.Name == "" {
 		env.fault("APIConfig.Card has no name")
 	}
@@ -130,16 +135,19 @@ func Worker(ctx context.Context, c WorkerConfig) (WorkerHandler, error) {
 	}
 	var env environment
 	queues := sqs.NewFromConfig(cfg)
-	log := env.log()
+	table, log := env.required("ONCEWARD_TABLE"), env.log()
 	work := handlers.Work{
-		Store:      env.store(newDynamoDB(cfg), env.required("ONCEWARD_TABLE"), log),
+		Store:      env.store(newDynamoDB(cfg), table, log),
 		Agent:      c.Agent,
-		Namespace:  env.required("ONCEWARD_NAMESPACE"),
 		BaseURL:    env.publicURL(),
 		Runs:       wake.SQS{Client: queues, URL: env.required("ONCEWARD_RUN_QUEUE")},
 		Deliveries: wake.SQS{Client: queues, URL: env.required("ONCEWARD_DELIVERY_QUEUE")},
 		Log:        log,
 		Tracer:     tracing.New(c.TracerProvider, log),
+	}
+	d := env.deployment(table, work.Store.Policy)
+	if d.Namespace == "" && d.Name == "" {
+		env.fault("ONCEWARD_NAMESPACE is not set, and neither is ONCEWARD_STACK")
 	}
 	if c.Agent.Run == nil {
 		env.fault("WorkerConfig.Agent has no Run function")
@@ -147,8 +155,24 @@ func Worker(ctx context.Context, c WorkerConfig) (WorkerHandler, error) {
 	if err := errors.Join(env.faults...); err != nil {
 		return nil, err
 	}
-	handle := handlers.Worker(work)
+	var handle handlers.WorkerFunc
+	settle := untilDone(func(ctx context.Context) error {
+		settings, err := work.Store.Adopt(ctx, d)
+		if err != nil {
+			return err
+		}
+		if d.Namespace != "" && d.Namespace != settings.Namespace {
+			log.WarnContext(ctx, "KeyNamespace ignored: the table keeps the namespace that it has", "namespace", settings.Namespace)
+		}
+		settings.Apply(&work.Store.Policy)
+		work.Namespace = settings.Namespace
+		handle = handlers.Worker(work)
+		return nil
+	})
 	return func(ctx context.Context, event json.RawMessage) (json.RawMessage, error) {
+		if err := settle(ctx); err != nil {
+			return nil, err
+		}
 		reply, err := handle(ctx, event)
 		if err != nil {
 			return nil, err

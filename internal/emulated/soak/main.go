@@ -114,7 +114,7 @@ func (s *soak) run(ctx context.Context) error {
 		return err
 	}
 	defer s.stack.Close()
-	s.desk = operator.Direct{Store: &store.Store{Registry: s.stack.Table.Registry, Policy: task.DefaultPolicy()}, Namespace: stack.Name}
+	s.desk = operator.Direct{Store: &store.Store{Registry: s.stack.Table.Registry, Policy: task.DefaultPolicy()}}
 
 	key, secret, err := s.stack.Enroll(ctx, callerName)
 	if err != nil {
