@@ -18,7 +18,11 @@ func TestStoredWaitsFitTheAgentThatMadeThem(t *testing.T) {
 	inBubble(t, waitsDir, "new", func(d *deployment) {
 		w := loadWaits(d)
 		for _, s := range waits {
-			equal(w.t, s.id, w.Runner.Check(w.t.Context(), w.load(s.id)), step.Verdict{Fit: step.Fits})
+			want := step.Fits
+			if slices.Contains([]string{"executor-crashed", "leased", "leased/forgotten"}, s.id) {
+				want = step.Undecided // their runs died, and had stored no intents
+			}
+			equal(w.t, s.id, w.Runner.Check(w.t.Context(), w.load(s.id)).Fit, want)
 		}
 		equal(w.t, "calls to the outside", w.calls, nil)
 	})

@@ -116,4 +116,10 @@ var effects = []mutant{
 		snippet:     "c.about.SettlesAt = 0; c.unknown != nil {",
 		replacement: "c.about.SettlesAt = 0; false {",
 	},
+	{
+		guarantee: "G4", safeguard: "a key keeps the KeyTTL under which it was first sent",
+		file: "internal/step/doubt.go", test: test{"pkg/agent", "TestRaisingKeyTTLDoesNotMakeAnOldKeyLast"},
+		snippet:     "min(c.KeyTTL, c.unknown.KeyTTL)",
+		replacement: "c.KeyTTL",
+	},
 }

@@ -70,7 +70,7 @@ var endings = []mutant{
 	},
 	{
 		guarantee: "G6", safeguard: "an outcome that arrives after a cancel is recorded",
-		file: "internal/step/late.go", test: simulation,
+		file: "internal/step/late.go", test: test{"pkg/agent", "TestAnOutcomeThatArrivesAfterACancelIsRecorded"},
 		snippet:     "Entries: own}",
 		replacement: "Entries: own[:0]}",
 	},
@@ -95,7 +95,7 @@ var endings = []mutant{
 	{
 		guarantee: "G6", safeguard: "a stored keyed effect with no intent keeps an ended task parked",
 		file: "internal/task/decide.go", test: test{"internal/task", "TestScripts/exposure.txt"},
-		snippet:     "d.intendExposed()",
+		snippet:     "d.intendExposed(state)",
 		replacement: "",
 	},
 	{
@@ -115,5 +115,11 @@ var endings = []mutant{
 		file: "internal/step/effect.go", test: test{"pkg/agent", "TestACancelAmongGoroutinesAccountsForEachEffect"},
 		snippet:     "c.context(ctx, c.acting, c.Timeout)",
 		replacement: "c.context(ctx, c.alive, c.Timeout)",
+	},
+	{
+		guarantee: "G6", safeguard: "a cancel under a run that stores no intents parks",
+		file: "internal/task/exposure.go", test: test{"internal/task", "TestScripts/unnamed.txt"},
+		snippet:     "if x.Blind && x.Unaccounted() &&",
+		replacement: "if false &&",
 	},
 }

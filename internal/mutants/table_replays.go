@@ -53,8 +53,8 @@ var replays = []mutant{
 	{
 		guarantee: "G4", safeguard: "an accepted divergence excuses steps for one version of the agent",
 		file: "internal/step/trail.go", test: test{"pkg/agent", "TestAnAcceptanceCoversOnlyWhatTheOperatorSaw"},
-		snippet:     "m.excused = m.excused || parked.Agent == version",
-		replacement: "m.excused = true",
+		snippet:     "m.accepted = m.accepted || parked.Agent == version",
+		replacement: "m.accepted = true",
 	},
 	{
 		guarantee: "G6", safeguard: "a new effect waits for goroutines that are still replaying",
@@ -150,6 +150,12 @@ var replays = []mutant{
 		guarantee: "G4", safeguard: "a step that was tried in vain shows how far a run got",
 		file: "internal/step/past.go", test: test{"pkg/agent", "TestACallInFrontOfItsNamesakeParks"},
 		snippet:     "\tp.recallIdle(t.Journal)\n",
+		replacement: "",
+	},
+	{
+		guarantee: "G4", safeguard: "an acceptance ends for a step that a run reaches",
+		file: "internal/step/past.go", test: test{"pkg/agent", "TestAnAcceptanceEndsForAStepThatIsReached"},
+		snippet:     "p.rebind(*e.Reached)",
 		replacement: "",
 	},
 }

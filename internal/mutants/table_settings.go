@@ -35,7 +35,7 @@ var settings = []mutant{
 	{
 		guarantee: "G4", safeguard: "a restored task's child is in the same doubt",
 		file: "internal/task/link.go", test: test{"pkg/agent", "TestTheChildOfARestoredTaskParksToo"},
-		snippet:     ", exposure: h.Exposure.inherited()",
+		snippet:     ", Exposure: h.Exposure.inherited()",
 		replacement: "",
 	},
 }

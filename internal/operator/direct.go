@@ -36,7 +36,7 @@ var errNoPolicy = errors.New("this action can start the task's retention, and th
 
 // key returns an effect's downstream key. A wrong one would send the operator looking for the wrong payment.
 func (d Direct) key(t task.Key, effect string) string {
-	if d.Namespace == "" {
+	if d.Namespace == "" || effect == task.UnnamedEffect {
 		return ""
 	}
 	return step.Key(d.Namespace, t, effect)

@@ -60,6 +60,8 @@ func (d Direct) timeline(t *task.Task, lates []store.Late) []Moment {
 
 func describe(e task.Entry) Moment {
 	switch {
+	case e.Reached != nil:
+		return Moment{Kind: "step", Title: e.Reached.String() + " was reached, so the acceptance no longer covers it"}
 	case e.Accepted != nil:
 		return message(e.Accepted)
 	case e.Status != nil && e.Status.Parked != nil:

@@ -17,13 +17,18 @@ func (r *Runner) Check(ctx context.Context, rec *store.Record) step.Verdict {
 	cfg.Dry, rec.Lease.Agent = true, r.version()
 	agentCtx, run := step.Start(ctx, rec, cfg)
 	defer run.Interrupt(context.Canceled)
-	if run.Ending() == nil && run.Blank() {
-		return step.Verdict{Fit: step.Fits}
+	v := step.Verdict{Fit: step.Fits}
+	if run.Ending() != nil || !run.Blank() {
+		select {
+		case <-r.callAgent(agentCtx, run, taskOf(rec)):
+			v = run.Verdict()
+		case <-ctx.Done():
+			v = step.Verdict{Fit: step.Undecided, Detail: "the agent did not return in time"}
+		}
 	}
-	select {
-	case <-r.callAgent(agentCtx, run, taskOf(rec)):
-		return run.Verdict()
-	case <-ctx.Done():
-		return step.Verdict{Fit: step.Undecided, Detail: "the agent did not return in time"}
+	if v.Fit == step.Fits && rec.Exposure.Unaccounted() {
+		return step.Verdict{Fit: step.Undecided, Detail: "a run may have sent a keyed effect without storing its name. " +
+			"Change no effect's name until this task has gone on, or declare the change with agent.Renamed"}
 	}
+	return v
 }

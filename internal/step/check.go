@@ -29,7 +29,7 @@ type Verdict struct {
 	Detail    string
 }
 
-func binds(m *mark) bool { return m.binding && !m.excused }
+func binds(m *mark) bool { return m.binding && !m.waived() }
 
 // stopShort ends a dry run at something that it may not do, once the other goroutines have replayed what they can.
 // The caller holds mu.

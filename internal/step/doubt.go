@@ -46,12 +46,20 @@ func (c *effectCall) doubt() error {
 		since = in.KeyedSince
 	}
 	now := time.Now() // read first, so that a stall here makes sendBy earlier
-	left := task.ResendUntil(since, c.KeyTTL).Sub(c.Store.Time())
+	left := task.ResendUntil(since, c.remembered()).Sub(c.Store.Time())
 	if left <= 0 {
-		return fmt.Errorf("a run may have sent its key as early as %s, and the service remembers keys for only %s", since, c.KeyTTL)
+		return fmt.Errorf("a run may have sent its key as early as %s, and the service remembers keys for only %s", since, c.remembered())
 	}
 	c.sendBy = now.Add(left)
 	return nil
+}
+
+// remembered returns for how long the service is sure to remember the key.
+func (c *effectCall) remembered() time.Duration {
+	if c.unknown != nil && c.unknown.KeyTTL != 0 {
+		return min(c.KeyTTL, c.unknown.KeyTTL)
+	}
+	return c.KeyTTL
 }
 
 // reconcile tries to settle a doubt. If it returns false, no earlier attempt at the effect has happened or still can.

@@ -105,9 +105,10 @@ func (c *effectCall) attempt(ctx context.Context) (Outcome, error) {
 	intent := c.intent(c.Store.Time().Add(time.Until(deadline) + time.Millisecond))
 	role := DoesGuarded
 	if c.KeyTTL > 0 {
-		role, intent.KeyedSince = DoesKeyed, c.Store.Time()
+		role, intent.KeyedSince, intent.KeyTTL = DoesKeyed, c.Store.Time(), c.KeyTTL
 	}
 	if c.unknown != nil {
+		intent.KeyTTL = c.remembered()
 		intent.KeyedSince, intent.SettlesAt = c.unknown.KeyedSince, max(intent.SettlesAt, c.unknown.SettlesAt)
 	}
 	c.about.SettlesAt = intent.SettlesAt

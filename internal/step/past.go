@@ -68,6 +68,8 @@ func recall(t *task.Task, changes Changes) past {
 			p.notDone[e.NotDone.Name] = e.At
 		case e.Fault != nil && e.Fault.Unreached != nil:
 			fault = e.Fault
+		case e.Reached != nil:
+			p.rebind(*e.Reached)
 		case e.Action != nil && e.Action.Verb == task.AcceptVerb:
 			p.accept(status.Parked, fault.Unreached, t.Lease.Agent)
 		case e.Status != nil:
@@ -84,7 +86,7 @@ func recall(t *task.Task, changes Changes) past {
 		if child, ok := p.toChild[name]; ok && m.id.Kind == task.EffectStep {
 			name = child
 		}
-		m.excused = m.excused || changes.retired(name)
+		m.excused = changes.retired(name)
 	}
 	return p
 }
@@ -98,7 +100,7 @@ func (p *past) recallOpen(h *task.Head, status *task.Status) {
 	for _, name := range open {
 		id := effectID(name)
 		p.names[id], p.acted = true, true
-		p.mark(&mark{id: id, place: math.MaxInt, binding: !p.startsChild(name), excused: p.excusedOpen[id]})
+		p.mark(&mark{id: id, place: math.MaxInt, binding: !p.startsChild(name), accepted: p.acceptedOpen[id]})
 	}
 	if h.Question != nil { // only a dry run finds one
 		p.asked(h.Question.Step, status, nil, math.MaxInt)
@@ -117,7 +119,7 @@ func (p *past) recallIdle(journal []task.Entry) {
 		default:
 			continue
 		}
-		p.mark(&mark{id: id, place: i, idle: true, excused: p.excusedOpen[id]})
+		p.mark(&mark{id: id, place: i, idle: true, accepted: p.acceptedOpen[id]})
 	}
 }
 

@@ -84,7 +84,7 @@ func (r *Run) answerTo(asked []*question) (*task.Message, error) {
 func (r *Run) checkReworded(id task.StepID) error {
 	var passed []*mark
 	for _, q := range r.questions[id.Name] {
-		if m := r.unreached[q.id]; m != nil && !m.excused {
+		if m := r.unreached[q.id]; m != nil && !m.waived() {
 			passed = append(passed, m)
 		}
 	}
@@ -95,7 +95,7 @@ func (r *Run) checkReworded(id task.StepID) error {
 			"or the task parks if it has gone on since"
 	}
 	return r.hold(task.Parked{Step: id}, func(m *mark) bool {
-		passed = slices.DeleteFunc(passed, func(m *mark) bool { return m.reached || m.excused })
+		passed = slices.DeleteFunc(passed, func(m *mark) bool { return m.reached || m.waived() })
 		if len(passed) == 0 || !binds(m) {
 			return false
 		}

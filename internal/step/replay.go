@@ -29,9 +29,9 @@ func (r *Run) checkNew(at task.Parked, name string) error {
 	if r.Changes.added(name) {
 		return nil
 	}
-	return r.hold(at, func(m *mark) bool { return !m.excused && (m.binding || r.leftOver(m)) },
+	return r.hold(at, func(m *mark) bool { return binds(m) || r.leftOver(m) },
 		"is new, and the run has not reached %s, which an earlier run recorded. "+
-			"If a deploy changed the steps, declare what is renamed, retired or added in Agent.Changes. "+
+			"If a deploy changed the steps, put agent.Renamed, agent.Retired or agent.Added in Agent.Changes. "+
 			"Otherwise the agent branches on something that is not recorded, such as the order of goroutines")
 }
 
@@ -39,24 +39,30 @@ func (r *Run) checkNew(at task.Parked, name string) error {
 // has been put in front of its namesakes, and each of them has been given the outcome of the next.
 func (r *Run) checkShift(id task.StepID) error {
 	last, used := r.lastPlace[unnumbered(id)]
-	if !used {
+	if !used || byInput(id) {
 		return nil
 	}
-	return r.hold(task.Parked{Step: id}, func(m *mark) bool { return !m.excused && m.place > last },
+	return r.hold(task.Parked{Step: id}, func(m *mark) bool { return !m.waived() && m.place > last },
 		"is one more call of its name than earlier runs made before %s, so calls of that name may have got each other's results. "+
-			"Give a new step a name of its own, and declare a removed one retired in Agent.Changes")
+			"Give a new step a name of its own. If a step of another name was removed, declare it retired in Agent.Changes")
 }
 
 // checkEnd lets the task end only once the run has reached all that the task has done.
 func (r *Run) checkEnd() error {
-	return r.hold(task.Parked{}, func(m *mark) bool { return !m.excused && (m.acted || r.leftOver(m)) },
+	return r.hold(task.Parked{}, func(m *mark) bool { return (m.acted && !m.waived()) || r.leftOver(m) },
 		"the agent ended without reaching %s, which an earlier run recorded. If a deploy removed it, declare it retired in Agent.Changes")
 }
 
 // leftOver reports whether m is a record whose name the run has called, but less often than earlier runs. A call may
-// have been removed in front of its namesakes.
+// have been removed in front of its namesakes, which retiring the name does not mend.
 func (r *Run) leftOver(m *mark) bool {
-	return m.id.Kind == task.RecordStep && !m.idle && r.calls[unnumbered(m.id)] > 0
+	return m.id.Kind == task.RecordStep && !m.idle && !m.accepted && r.calls[unnumbered(m.id)] > 0 && !byInput(m.id)
+}
+
+// byInput reports whether id is a record that is known by its input. It does no harm if its calls get each other's results.
+func byInput(id task.StepID) bool {
+	i := strings.LastIndex(id.Name, inputMark)
+	return id.Kind == task.RecordStep && i >= 0 && inputSuffix.MatchString(id.Name[i:])
 }
 
 // checkInput compares a call's input with the one that its name is known to have. Other input is a divergence on the
@@ -66,7 +72,7 @@ func (r *Run) checkInput(at task.Parked, known task.InputDigest) error {
 		return nil
 	}
 	if err := r.hold(at, func(m *mark) bool { return m.id == at.Step },
-		"has other input than an earlier run gave %s. Deploy a version that gives it the same JSON, for example "+
+		"has other input than it had in an earlier run.%.0s Deploy a version that gives it the same JSON, for example "+
 			"with omitzero on a new field, and build it only from the task and from recorded results"); err != nil {
 		return err
 	}
@@ -130,8 +136,11 @@ func (r *Run) divergence(at task.Parked, marks []*mark, complaint string) task.E
 		list += " and more"
 	}
 	fault := &task.Fault{Error: fmt.Sprintf(complaint, list), Unreached: ids}
-	if at.Step != (task.StepID{}) {
-		fault.Error = fmt.Sprintf("%s %s", at.Step, fault.Error)
+	if step := at.Step; step != (task.StepID{}) {
+		if step.Kind == task.QuestionStep {
+			step.Index = 0 // it counts what earlier runs asked, and not this run's calls
+		}
+		fault.Error = fmt.Sprintf("%s %s", step, fault.Error)
 	}
 	at.Reason, at.Unreached = task.ParkDiverged, ids[:len(names)]
 	return task.Ending{Kind: task.Park, Step: at.Step, Parked: at, Fault: fault}

@@ -13,10 +13,10 @@ type trail struct {
 	unreached map[task.StepID]*mark
 	// lastPlace holds the place of the latest mark of each kind and name.
 	lastPlace map[task.StepID]int
-	// excusedOpen holds what an operator has excused before it had a mark, and otherInput each input that an operator
+	// acceptedOpen holds what an operator has excused before it had a mark, and otherInput each input that an operator
 	// has let stand in for the recorded one.
-	excusedOpen map[task.StepID]bool
-	otherInput  map[stepInput]bool
+	acceptedOpen map[task.StepID]bool
+	otherInput   map[stepInput]bool
 }
 
 type mark struct {
@@ -28,9 +28,9 @@ type mark struct {
 	acted bool
 	// idle is set for a record that failed, or an effect that is known not to have happened. It starts as a new step does.
 	idle bool
-	// excused is set if the mark holds nothing up: its step is retired or asked anew, or an operator has said so.
-	excused bool
-	reached bool
+	// excused is set if the mark's step is retired or asked anew, and accepted if an operator has said that it may be left out.
+	excused, accepted bool
+	reached           bool
 	// cleared is made by the first call that waits for the mark, and closed once it is reached or excused.
 	cleared chan struct{}
 }
@@ -43,7 +43,7 @@ type stepInput struct {
 func newTrail() trail {
 	return trail{
 		unreached: map[task.StepID]*mark{}, lastPlace: map[task.StepID]int{},
-		excusedOpen: map[task.StepID]bool{}, otherInput: map[stepInput]bool{},
+		acceptedOpen: map[task.StepID]bool{}, otherInput: map[stepInput]bool{},
 	}
 }
 
@@ -68,19 +68,33 @@ func (t *trail) accept(parked *task.Parked, unreached []task.StepID, version str
 	}
 	for _, id := range unreached {
 		if m := t.unreached[id]; m != nil {
-			m.excused = m.excused || parked.Agent == version
+			m.accepted = m.accepted || parked.Agent == version
 		} else {
-			t.excusedOpen[id] = t.excusedOpen[id] || parked.Agent == version
+			t.acceptedOpen[id] = t.acceptedOpen[id] || parked.Agent == version
 		}
 	}
 }
 
-// tick marks a step as reached.
-func (t *trail) tick(id task.StepID) {
+// rebind ends an operator's excuse for a step.
+func (t *trail) rebind(id task.StepID) {
 	if m := t.unreached[id]; m != nil {
+		m.accepted = false
+	}
+	delete(t.acceptedOpen, id)
+}
+
+// waived reports whether the mark holds nothing up.
+func (m *mark) waived() bool { return m.excused || m.accepted }
+
+// tick marks a step as reached. The caller holds mu.
+func (r *Run) tick(id task.StepID) {
+	if m := r.unreached[id]; m != nil {
+		if m.accepted {
+			r.queue(task.Entry{Reached: &id}) // or the next deploy could rename it unnoticed
+		}
 		m.reached = true
 		m.clear()
-		delete(t.unreached, id)
+		delete(r.unreached, id)
 	}
 }
 

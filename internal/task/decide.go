@@ -78,6 +78,7 @@ func (d *decision) add(e Entry) {
 		}
 		if e.Step.ID.Kind == EffectStep {
 			h.closeEffect(e.Step.ID.Name)
+			h.Exposure.Passed = h.Exposure.Blind
 		}
 		if e.Step.Link != nil {
 			d.linked(e.Step.Link)
@@ -125,7 +126,7 @@ func (d *decision) park(p Parked) {
 func (d *decision) end(state State, parts []Part) {
 	h := &d.Head
 	h.RunAt, h.Question, h.Awaiting = 0, nil, false
-	d.intendExposed()
+	d.intendExposed(state)
 	// Nobody is left to want a child's result, so polls and timeouts lapse. Only a cancel is passed down.
 	h.Errands = Errands{Raised: h.Errands.Raised, Rounds: h.Errands.Rounds}
 	if state == Canceled && h.Used.Children > 0 {

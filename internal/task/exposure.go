@@ -11,11 +11,21 @@ type Exposure struct {
 	Until Time `cbor:"2,keyasint,omitempty"`
 	// Unsure names the keyed effects that are known to have ended without an outcome.
 	Unsure []string `cbor:"3,keyasint,omitempty"`
-	// Blind is set once such a run has vanished without saying which effects it had started. Nothing clears it:
-	// a later version of the agent cannot vouch for what that one may have reached.
+	// Blind is set once such a run has vanished without saying which effects it had started. A pause alone does not
+	// clear it, since a deploy may have put that in front of them.
 	Blind bool `cbor:"4,keyasint,omitempty"`
 	// RestoredAt is set if a restore may have forgotten runs of the task. Those may have started any kind of effect.
 	RestoredAt Time `cbor:"5,keyasint,omitempty"`
+	// Passed is set once a later run has recorded an effect, and so has come to where the run that vanished was.
+	Passed bool `cbor:"6,keyasint,omitempty"`
+}
+
+// UnnamedEffect stands, among the intents of an ended task, for whatever a run that vanished may have sent.
+const UnnamedEffect = "(unnamed)"
+
+// Unaccounted reports whether a run that stores no intents holds the lease, or has vanished and not been caught up with.
+func (x *Exposure) Unaccounted() bool {
+	return x.Since != 0 && x.RestoredAt == 0 && !x.Passed && (x.Blind || x.Until == 0)
 }
 
 // Covers reports whether the named keyed effect may have been sent with no intent.
@@ -56,15 +66,17 @@ func (x *Exposure) inherited() Exposure {
 	return Exposure{Since: x.Since, Until: x.Until, Blind: true, RestoredAt: x.RestoredAt}
 }
 
-func (x *Exposure) dropIfEmpty() {
-	if len(x.Unsure) == 0 && !x.Blind {
+// endRun drops the exposure if nothing is left of it when a run ends in good order. It takes a pause or a finish to show
+// that the agent has started all that the run which vanished could have.
+func (x *Exposure) endRun(kind EndKind) {
+	if len(x.Unsure) == 0 && (!x.Blind || (x.Passed && x.RestoredAt == 0 && kind <= Pause)) {
 		*x = Exposure{}
 	}
 }
 
 // intendExposed gives an intent to each effect that is known to be in doubt and has none, so that a task which
 // ends stays parked for it. Only the key of a step at which the task parked is known here.
-func (d *decision) intendExposed() {
+func (d *decision) intendExposed(state State) {
 	h := &d.Head
 	x := h.Exposure
 	if p := h.Parked; p != nil && p.Step.Kind == EffectStep && h.Intent(p.Step.Name) == nil && x.Covers(p.Step.Name) && p.SettlesAt != 0 {
@@ -75,6 +87,9 @@ func (d *decision) intendExposed() {
 			h.Intents = append(h.Intents, Intent{Name: name, SettlesAt: x.Until.Add(d.policy.Lease), KeyedSince: x.Since})
 		}
 	}
+	if x.Blind && x.Unaccounted() && len(h.Intents) == 0 && state != Completed {
+		h.Intents = append(h.Intents, Intent{Name: UnnamedEffect, SettlesAt: x.Until.Add(d.policy.Lease), KeyedSince: x.Since})
+	}
 	h.Exposure.Unsure = nil
-	h.Exposure.dropIfEmpty()
+	h.Exposure.endRun(Finish)
 }

@@ -17,6 +17,8 @@ type Entry struct {
 	Action       *Action       `cbor:"11,keyasint,omitempty" json:"action,omitempty"`
 	Subscription *Subscription `cbor:"12,keyasint,omitempty" json:"subscription,omitempty"`
 	Signal       *Signal       `cbor:"14,keyasint,omitempty" json:"signal,omitempty"`
+	// Reached names a step that an operator had excused, and that a run has come to after all. It binds later runs again.
+	Reached *StepID `cbor:"15,keyasint,omitempty" json:"reached,omitempty"`
 
 	// Call counts the agent's calls from 1: all those of Progress, or those for one artifact. By it a later run knows
 	// what not to say again. It is zero for progress from inside a step, and for the artifacts of an executor.

@@ -123,7 +123,7 @@ func (c Advance) decide(d *decision) error {
 
 func (d *decision) endRun(end *Ending) {
 	h := &d.Head
-	h.Exposure.dropIfEmpty()
+	h.Exposure.endRun(end.Kind)
 	for _, name := range end.Poll {
 		d.hint(name)
 	}

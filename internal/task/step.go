@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // StepKind separates the names of steps: a record and an effect may share one.
@@ -83,6 +84,8 @@ type Intent struct {
 	Happened bool `cbor:"7,keyasint,omitempty" json:"happened,omitempty"`
 	// KeyedSince is when a keyed effect's key may first have reached its service. It is zero for a guarded effect.
 	KeyedSince Time `cbor:"8,keyasint,omitempty" json:"keyedSince,omitempty"`
+	// KeyTTL is what the service promised then. A later version of the agent cannot make it remember that key for longer.
+	KeyTTL time.Duration `cbor:"9,keyasint,omitempty" json:"-"`
 }
 
 // Intent returns the open intent of the named effect, or nil.

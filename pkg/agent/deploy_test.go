@@ -317,3 +317,49 @@ func TestOnlyADelegatedTaskHasAParent(t *testing.T) {
 		t.Errorf("the parents are %q, want %q", parents, want)
 	}
 }
+
+func TestRaisingKeyTTLDoesNotMakeAnOldKeyLast(t *testing.T) {
+	b := &bank{mishaps: []func() error{timeout}}
+	r := begin(t, b.pays(b.effect(time.Minute)))
+	r.Wake()
+	r.Pass(time.Hour)
+	r.Runner.Agent.Run = b.pays(b.effect(day))
+	r.WantParked(r.Wake(), task.ParkInDoubt)
+	b.wantCalls(t, 1)
+}
+
+func TestAnAcceptanceEndsForAStepThatIsReached(t *testing.T) {
+	cases{"with one Version": func(s *shop) {
+		s.start(s.buy("pay", "lamp"), ask)
+		s.deploy(s.buy("fee", "stamp"), s.buy("pay", "lamp"), ask, ask)
+		s.Runner.Agent.Version = "(devel)"
+		s.wantDiverged(s.answer("yes"), "fee", "pay", "ok")
+		s.accept(s.Task())
+		s.deploy(s.buy("fee", "stamp"), s.buy("pay-2", "lamp"), ask, ask)
+		s.Runner.Agent.Version = "(devel)"
+		s.wantDiverged(s.answer("yes"), "pay-2", "pay", "ok", "ok")
+		s.wantBought("lamp", "stamp")
+	}}.run(t)
+}
+
+func TestRetiringANameThatIsStillCalledHidesNoShift(t *testing.T) {
+	cases{"a record": func(s *shop) {
+		s.start(s.look("llm", "tone"), s.look("llm", "price"), ask)
+		s.deploy(s.look("llm", "price"), ask, s.buy("pay", "lamp"))
+		s.Runner.Agent.Changes = []agent.Change{agent.Retired("llm")}
+		s.wantDiverged(s.answer("yes"), "pay", "llm")
+	}}.run(t)
+}
+
+func TestEqualCallsOfRecordForMayComeAndGo(t *testing.T) {
+	tool := func(ctx context.Context) error {
+		_, err := agent.RecordFor(ctx, "tool", 2, func(_ context.Context, n int) (int, error) { return n, nil })
+		return err
+	}
+	check := func(s *shop, calls ...move) {
+		s.start(tool, tool, ask)
+		s.deploy(append(calls, ask, s.buy("pay", "lamp"))...)
+		s.wantDone(s.answer("yes"), "lamp")
+	}
+	cases{"fewer": func(s *shop) { check(s, tool) }, "more": func(s *shop) { check(s, tool, tool, tool) }}.run(t)
+}

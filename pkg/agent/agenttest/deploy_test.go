@@ -179,7 +179,7 @@ func TestASleepInFrontOfAnOpenEffectPutsItInDoubt(t *testing.T) {
 	if !doubted {
 		t.Error("no trial put the payment in doubt")
 	}
-	report, err := agenttest.Explore(t.Context(), upgrade(forgetful(24*time.Hour), forgetful(365*24*time.Hour, sleep)))
+	report, err := agenttest.Explore(t.Context(), upgrade(forgetful(365*24*time.Hour), forgetful(365*24*time.Hour, sleep)))
 	wantProblem(t, report, err, agenttest.RanTwice, []string{`"paid A-1" happened twice`})
 }
 
