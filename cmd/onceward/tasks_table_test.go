@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
-	"github.com/onceward/onceward/internal/task"
 )
 
 const operatorARN = "arn:aws:sts::123456789012:assumed-role/OnCall/kim"
