@@ -122,4 +122,10 @@ var endings = []mutant{
 		snippet:     "if x.Blind && x.Unaccounted() &&",
 		replacement: "if false &&",
 	},
+	{
+		guarantee: "G6", safeguard: "a keyed effect's outcome is stored before the next record runs",
+		file: "internal/step/commit.go", test: test{"pkg/agent", "TestAKeyedOutcomeIsStoredBeforeTheNextRecordRuns"},
+		snippet:     "if !waiting {",
+		replacement: "if waiting || !waiting {",
+	},
 }

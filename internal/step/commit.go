@@ -50,6 +50,17 @@ func (r *Run) keep(e task.Entry, now bool) error {
 	return r.commit(write{flush: true})
 }
 
+// storeOutcomes waits until the outcomes of the effects that have returned are stored.
+func (r *Run) storeOutcomes() error {
+	r.mu.Lock()
+	waiting := slices.ContainsFunc(r.pending, func(e task.Entry) bool { return e.Step != nil && e.Effect() != "" })
+	r.mu.Unlock()
+	if !waiting {
+		return nil
+	}
+	return r.commit(write{flush: true})
+}
+
 // commit stores w. Any error but a refusal of w.atomic loses the run.
 func (r *Run) commit(w write) error {
 	r.writing.Lock()

@@ -182,7 +182,7 @@ func (c *effectCall) intent(deadline task.Time) *task.Intent {
 // conclude records the effect's outcome.
 //
 // That of a keyed effect rides with the run's next write, so that with its intent it costs one write and not two. The
-// agent has it a moment before the table does. That is safe: nothing that follows from it is stored or sent without
+// agent has it a moment before the table does. That is safe: no step starts and nothing is stored without
 // it, and if the run dies first, the intent is still open and the key fetches the outcome again.
 func (c *effectCall) conclude(out Outcome) (json.RawMessage, error) {
 	s, unrecordable := c.recordable(out)

@@ -360,3 +360,13 @@ func TestARunThatStallsAfterRenewingItsLeaseDoesNotSendAForgottenKey(t *testing.
 	r.Wake()
 	b.wantCalls(t, 1)
 }
+
+func TestAKeyedOutcomeIsStoredBeforeTheNextRecordRuns(t *testing.T) {
+	b := &bank{}
+	var r *rig.Rig
+	r = begin(t, func(ctx context.Context, t agent.Task) error {
+		return errors.Join(b.pays(b.effect(time.Minute))(ctx, t), record(ctx, "poison", crash(r)))
+	})
+	r.WantParked(r.Settle(), task.ParkAttempts)
+	b.wantCalls(t, 1)
+}
