@@ -27,9 +27,8 @@ type Func = func(context.Context, events.APIGatewayProxyRequest) (*events.APIGat
 // Handler calls f for each request, as an API on a custom domain does.
 func Handler(f Func) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		content, err := io.ReadAll(io.LimitReader(r.Body, MaxEventBytes+1))
-		if err != nil {
-			refuse(w, r, http.StatusBadRequest, wire.Errorf(wire.ParseError, "The request's body was cut short. Resend the request unchanged: that is safe."))
+		content, ok := readBody(w, r)
+		if !ok {
 			return
 		}
 		event := Event(r, content)

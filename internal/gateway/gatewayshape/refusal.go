@@ -3,6 +3,7 @@ package gatewayshape
 import (
 	"encoding/json"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/onceward/onceward/internal/task"
@@ -23,6 +24,7 @@ func refuse(w http.ResponseWriter, r *http.Request, status int, e *wire.Error) {
 		body = e.RPC(json.RawMessage("null"), dialect)
 	}
 	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)+1))
 	w.WriteHeader(status)
 	_, _ = w.Write(append(body, '\n'))
 }
