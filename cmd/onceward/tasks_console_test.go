@@ -21,7 +21,9 @@ func TestTasksThroughTheConsole(t *testing.T) {
 			t.Errorf("cancel %s at %s: got %d, want %d", id, console, got, want)
 		}
 	}
-	cancel(dev.await(`console +(http\S+)`)[1], "", "t-1", http.StatusOK)
+	link := dev.await(`console +(http\S+)#token=(\w+)`)
+	cancel(link[1], "", "t-1", http.StatusUnauthorized)
+	cancel(link[1], link[2], "t-1", http.StatusOK)
 
 	console := startCommand(t, "console", "--data", dir)
 	address := console.await(`^(http://127\.0\.0\.1:\d+/console)#token=(\w+)$`)

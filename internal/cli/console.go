@@ -6,7 +6,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -59,12 +58,6 @@ Open the address that it prints. It holds a token, which is new on each start.`,
 	return cmd
 }
 
-// devConsole needs no token, unless --public-url tells of a proxy or tunnel: through one, anybody can look
-// like a browser on this machine.
-func devConsole(f *devFlags, d operator.Desk, where string) console.Console {
-	c := console.Console{Desk: d, Where: "dev: " + where, Who: systemUser(), Refresh: time.Second}
-	if u, err := url.Parse(f.publicURL); f.publicURL != "" && (err != nil || !console.IsLoopback(u.Hostname())) {
-		c.Token = rand.Text()
-	}
-	return c
+func devConsole(d operator.Desk, where string) console.Console {
+	return console.Console{Desk: d, Where: "dev: " + where, Who: systemUser(), Token: rand.Text(), Refresh: time.Second}
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/onceward/onceward/internal/auth"
 	"github.com/onceward/onceward/internal/devstack"
+	"github.com/onceward/onceward/internal/gateway/gatewayshape"
 	"github.com/onceward/onceward/internal/operator"
 	"github.com/onceward/onceward/internal/run"
 )
@@ -116,13 +117,13 @@ func dev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Writer
 		return err
 	}
 	defer withdraw()
-	page := devConsole(flags, desk, table.where)
+	page := devConsole(desk, table.where)
 	out.begin(banner(app, addr, page.URL(localURL(addr)), table.where, signer, tokens))
 
 	if len(tokens) == 0 {
 		api = guardBrowsers(api, log)
 	}
-	err = serve(ctx, listener, page.Before(api), log)
+	err = serve(ctx, listener, gatewayshape.Limit(page.Before(api), log), log)
 	if n := stack.Running(); n > 0 {
 		log.Info(fmt.Sprintf("waiting up to %s for the steps in flight of %d task(s); a second signal quits at once and leaves their effects in doubt", run.ShutdownWait, n))
 	}

@@ -39,7 +39,7 @@ type Console struct {
 	Where string
 	// Who is recorded with every action, whatever the page says.
 	Who string
-	// Token, if set, must come with every request to the API.
+	// Token must come with every request to the API. If it is empty, the API answers nobody.
 	Token string
 	// Refresh is the pause between the page's reads.
 	Refresh time.Duration
@@ -48,9 +48,6 @@ type Console struct {
 // URL is the address that opens the console of the server at base. The token is in the fragment, which a
 // browser sends to nobody.
 func (c Console) URL(base string) string {
-	if c.Token == "" {
-		return base + Path
-	}
 	return base + Path + "#token=" + c.Token
 }
 

@@ -94,3 +94,13 @@ func TestOtherPathsPassUntouched(t *testing.T) {
 		}
 	}
 }
+
+func TestAConsoleWithNoTokenAnswersNobody(t *testing.T) {
+	for _, authorization := range []string{"", "Bearer ", "Bearer null"} {
+		r := local(http.MethodPost, "/console/api/show", `{"id":"t"}`)
+		r.Header.Set("Authorization", authorization)
+		if w := answer(console.Console{}, r); w.Code != http.StatusUnauthorized {
+			t.Errorf("%q: got %d %s", authorization, w.Code, w.Body)
+		}
+	}
+}
