@@ -80,6 +80,8 @@ func failure(err error) (int, reply) {
 	switch r.Cause {
 	case task.Unknown, task.Expired:
 		status, r = http.StatusNotFound, errUnknown
+	case task.KeyConflict:
+		status = http.StatusConflict
 	case task.TooLarge:
 		status = http.StatusRequestEntityTooLarge
 	case task.InvalidInput:

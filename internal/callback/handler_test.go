@@ -72,11 +72,29 @@ func TestTheFirstPostIsRecordedAndRepeatsReplay(t *testing.T) {
 	a.want(`{"ok":`, "400")
 	a.want(strings.Repeat(" ", task.MaxValueBytes+1), "413")
 	a.want(`{"by":9007199254740993}`, `200 {"replayed":false}`)
-	a.want(`{"by":2}`, `200 {"replayed":true}`)
+	repeat := func() {
+		a.want("\ufeff{ \"\\u0062y\": 9007199254740993 }\r\n", `200 {"replayed":true}`)
+		a.want(`{"by":9007199254740992}`, `409 {"cause":"KEY_CONFLICT"`)
+		a.want("", "409")
+	}
+	repeat()
 	a.Want(a.Settle(), task.Completed)
-	a.want(`{"by":3}`, `200 {"replayed":true}`)
+	repeat()
 	if _, secret, _ := strings.Cut(a.url[len("https://agent.example"):], "."); a.got != `data {"by":9007199254740993}` || strings.Contains(a.log.String(), secret) {
 		t.Errorf("the agent got %s; the log is %s", a.got, a.log.String())
+	}
+}
+
+func TestAnApprovalAfterAStrayPostIsRefused(t *testing.T) {
+	for _, stray := range []string{"", "ping", "{}", "\x89PNG"} {
+		a := newApproval(t)
+		for _, want := range []string{`200 {"replayed":false}`, `200 {"replayed":true}`} {
+			if got := a.do(http.MethodPost, a.url, "", stray); got != want {
+				t.Errorf("%q: got %s, want %s", stray, got, want)
+			}
+			a.want(`{"approved":true}`, "409")
+			a.Settle()
+		}
 	}
 }
 

@@ -189,16 +189,25 @@ func (w *world) unsubscribe(f *file, id string) {
 
 // callBack is the third party that a callback's URL was given to.
 func (w *world) callBack(f *file, name, url string) {
-	body, status := w.mint(canary), 0
+	w.postBack(f, name, url, w.mint(canary))
+}
+
+func (w *world) postBack(f *file, name, url, body string) {
+	status := 0
 	w.spawn("callback", requestTimeout, func(ctx context.Context, p *process) {
 		reply := httptest.NewRecorder()
 		(&callback.Handler{Store: p.store, Log: silent}).ServeHTTP(reply, httptest.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body)))
 		status = reply.Code
 	}, func(_ *process, ok bool) {
-		switch link := f.Link(name); {
+		link := f.Link(name)
+		switch taken := link != nil && link.Last != nil && link.Last.Failure == nil; {
 		case !ok || status == http.StatusServiceUnavailable:
-			w.later(w.spread(time.Millisecond, 2*time.Minute), func() { w.callBack(f, name, url) })
-		case status == http.StatusOK && (link.Last == nil || link.Last.Failure != nil):
+			w.later(w.spread(time.Millisecond, 2*time.Minute), func() { w.postBack(f, name, url, body) })
+		case status == http.StatusConflict && (!taken || link.Last.Parts[0].Text == body):
+			w.fail("G10", "callback %s of %s was refused as a conflict, and no other body is stored", name, f.path)
+		case status == http.StatusConflict:
+			w.count("callback conflict")
+		case status == http.StatusOK && (!taken || link.Last.Parts[0].Text != body):
 			w.fail("G10", "callback %s of %s was acknowledged and is not stored", name, f.path)
 		case status == http.StatusOK:
 			w.count("callback")

@@ -89,7 +89,7 @@ func TestSchedules(t *testing.T) {
 func mustMeet() []string {
 	met := []string{
 		"conflict", "zombie fenced", "late outcome", "sweep", "key honoured", "reconcile", "atomic step", "service busy",
-		"send replayed=true", "send replayed=false", "expired", "callback", "event repeated", "child at depth 2",
+		"send replayed=true", "send replayed=false", "expired", "callback", "callback conflict", "event repeated", "child at depth 2",
 		"refused TASK_BUSY", "refused TASK_TERMINAL", "refused KEY_CONFLICT", "refused STALE_ANSWER", "foreign key",
 		"completed", "rejected", "canceled", "parked ATTEMPTS_EXHAUSTED", "parked EFFECT_IN_DOUBT", "parked RESULT_UNRECORDABLE",
 		"operator's redrive", "operator's resolve", "operator's cancel", "operator's redeliver", "not done too early",

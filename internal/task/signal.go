@@ -6,7 +6,7 @@ import (
 )
 
 // Signalled copies what came over a link into the task, in any live state and also while it is parked,
-// since a child expires on its own schedule. A repeat changes nothing.
+// since a child expires on its own schedule. A repeat changes nothing, and a callback takes only one body.
 type Signalled struct{ Signal Signal }
 
 func (Signalled) readsJournal() {}
@@ -18,6 +18,9 @@ func (c Signalled) decide(d *decision) error {
 	case link == nil:
 		return h.refuse(Unknown, "The task has no child or callback of this name.")
 	case link.Closed && link.Last != nil && link.Last.Failure == nil:
+		if s.Request != 0 && !s.sameBody(link.Last) {
+			return h.refuse(KeyConflict, "The callback has already taken another body. This one is not stored, and the agent will not see it.")
+		}
 		d.Replayed = link.Last.Request != s.Request
 		return nil
 	case link.Closed && s.Request == 0:
@@ -42,6 +45,11 @@ func (c Signalled) decide(d *decision) error {
 		h.RunAt = Earliest(h.RunAt, d.now)
 	}
 	return nil
+}
+
+// sameBody compares by meaning, as the repeat of a message is compared.
+func (s *Signal) sameBody(other *Signal) bool {
+	return (&Message{Parts: s.Parts}).Digest() == (&Message{Parts: other.Parts}).Digest()
 }
 
 // asked reports whether the journal has the question in s, or a later one.

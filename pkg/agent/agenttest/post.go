@@ -24,7 +24,7 @@ type post struct {
 
 // Post is for a fake to call, from any goroutine, when it is given the URL of an [agent.Callback]. Once after has
 // passed on the controlled clock, and no run is under way, the trial posts body to that URL, in memory.
-// Valid JSON is posted as JSON. A post that comes too late is refused, as it is in a deployment.
+// Valid JSON is posted as JSON. A post that comes too late, or after another body, is refused, as it is in a deployment.
 func (t *Trial) Post(url string, after time.Duration, body string) {
 	t.t.mu.Lock()
 	defer t.t.mu.Unlock()
@@ -67,7 +67,7 @@ func (t *trial) deliver(ctx context.Context, p post) error {
 	reply := httptest.NewRecorder()
 	(&callback.Handler{Store: t.store, Log: quiet}).ServeHTTP(reply, req)
 	// The URL is right, so a 404 says that the task has expired.
-	if !slices.Contains([]int{http.StatusOK, http.StatusGone, http.StatusNotFound}, reply.Code) {
+	if !slices.Contains([]int{http.StatusOK, http.StatusConflict, http.StatusGone, http.StatusNotFound}, reply.Code) {
 		return fmt.Errorf("HTTP %d: %s", reply.Code, strings.TrimSpace(reply.Body.String()))
 	}
 	return nil
