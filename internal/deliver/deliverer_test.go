@@ -109,7 +109,7 @@ func TestAStalledEventIsNeverOvertakenAndHoldsRetentionBack(t *testing.T) {
 	if p.Task().Retained() {
 		t.Error("retention has started with events undelivered")
 	}
-	if wait := p.deliver(); wait != time.Hour || !p.Task().Retained() {
+	if wait := p.deliver(); wait < time.Hour || wait > time.Hour+task.MaxBackoff || !p.Task().Retained() {
 		t.Errorf("waited %s for Retry-After; retention has started: %t", wait, p.Task().Retained())
 	}
 	p.want("a", 1, 2, 2, 2, 2, 3, 4, 5)

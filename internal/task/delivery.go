@@ -137,7 +137,7 @@ func (d *decision) receive(c *Cursor, r Receipt, jitter Nonce) {
 	case d.now >= giveUpAt:
 		c.Stopped, c.DueAt = GivenUp, 0
 	default:
-		c.DueAt = min(d.now.Add(max(d.policy.Backoff(c.Failures, jitter), r.RetryAfter)), giveUpAt)
+		c.DueAt = min(d.now.Add(d.policy.Delay(c.Failures, r.RetryAfter, jitter)), giveUpAt)
 	}
 }
 

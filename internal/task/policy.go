@@ -51,6 +51,16 @@ func (p Policy) Backoff(failures int, jitter Nonce) time.Duration {
 	return d/2 + time.Duration(uint64(jitter)%uint64(d/2+1))
 }
 
+// Delay is Backoff for a service that has asked for a wait. It is never shorter than asked. Up to half as much again,
+// or ten first backoffs if that is more, is added, so that all who were told the same do not return together.
+func (p Policy) Delay(failures int, asked time.Duration, jitter Nonce) time.Duration {
+	if asked > 0 {
+		spread := min(max(asked/2, 10*min(p.RetryBase, MaxBackoff)), MaxBackoff)
+		asked += time.Duration(uint64(jitter) % uint64(spread+1))
+	}
+	return max(asked, p.Backoff(failures, jitter))
+}
+
 // Forgotten reports whether a key's own time is so old that its tombstone, if it had one, may be gone.
 // The margin covers a clock that runs behind the store's.
 func (p Policy) Forgotten(keyTime, now Time) bool {

@@ -154,7 +154,8 @@ func (d *decision) endRun(end *Ending) {
 			return
 		}
 		// A service's Retry-After is honoured, but not so far that the task would neither finish nor park.
-		h.RunAt = max(d.now.Add(d.policy.Backoff(h.Attempts, h.Lease.Run)), min(end.At, d.now.Add(24*time.Hour)))
+		asked := min(max(end.At, d.now), d.now.Add(24*time.Hour)).Sub(d.now)
+		h.RunAt = d.now.Add(d.policy.Delay(h.Attempts, asked, h.Lease.Run))
 	case Park:
 		d.park(end.Parked)
 	}

@@ -183,7 +183,7 @@ func TestAGuardedEffectInDoubtParksUntilResolved(t *testing.T) {
 func TestRetryLeavesNoDoubtAndHonoursItsDelay(t *testing.T) {
 	b := &bank{mishaps: []func() error{func() error { return agent.Retry(errors.New("429"), time.Hour) }}}
 	r := begin(t, b.pays(b.effect(0)))
-	if rec := r.Wake(); len(rec.Intents) > 0 || rec.RunAt.Sub(r.Store.Time()) != time.Hour {
+	if rec := r.Wake(); len(rec.Intents) > 0 || rec.RunAt.Sub(r.Store.Time()) < time.Hour || rec.RunAt.Sub(r.Store.Time()) > time.Hour+task.MaxBackoff {
 		t.Errorf("intents %v, next run in %s", rec.Intents, rec.RunAt.Sub(r.Store.Time()))
 	}
 	r.Want(r.Settle(), task.Completed)
