@@ -52,6 +52,15 @@ type NotHappened struct {
 func (e *NotHappened) Error() string { return e.Err.Error() }
 func (e *NotHappened) Unwrap() error { return e.Err }
 
+// Delayed is a transient error that asks for a wait, and leaves it open whether the effect has happened.
+type Delayed struct {
+	Err   error
+	After time.Duration
+}
+
+func (e *Delayed) Error() string { return e.Err.Error() }
+func (e *Delayed) Unwrap() error { return e.Err }
+
 // Failed is the error of a call that ended in a failure, which the agent may handle.
 type Failed struct{ task.Failure }
 
@@ -85,6 +94,8 @@ func FaultOf(err error) *task.Fault {
 func Retrying(err error, now task.Time) task.Ending {
 	end := task.Ending{Kind: task.Retry, Fault: FaultOf(err)}
 	if e, ok := errors.AsType[*NotHappened](err); ok {
+		end.At = now.Add(e.After)
+	} else if e, ok := errors.AsType[*Delayed](err); ok {
 		end.At = now.Add(e.After)
 	}
 	return end

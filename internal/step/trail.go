@@ -119,3 +119,10 @@ func (t *trail) inTheWay(blocks func(*mark) bool, n int) (found []*mark) {
 	}
 	return found
 }
+
+// Behind reports whether an earlier run has done, or may have done, something that this one has not reached.
+func (r *Run) Behind() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.claimed.Exposure.Unaccounted() || len(r.inTheWay(func(m *mark) bool { return !m.idle }, 1)) > 0
+}
