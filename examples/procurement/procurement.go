@@ -13,6 +13,7 @@ import (
 	"github.com/anthropics/anthropic-sdk-go"
 
 	"github.com/onceward/onceward/pkg/agent"
+	"github.com/onceward/onceward/pkg/agent/agenthttp"
 )
 
 const (
@@ -124,7 +125,7 @@ func (j *job) think(ctx context.Context, conversation []anthropic.MessageParam) 
 			Tools: toolbox, Messages: conversation,
 		})
 		if refusal, ok := errors.AsType[*anthropic.Error](err); ok && refusal.Response != nil {
-			return nil, agent.Retry(err, retryAfter(refusal.Response.Header))
+			return nil, agent.Retry(err, agenthttp.RetryAfter(refusal.Response.Header))
 		}
 		if err != nil {
 			return nil, err

@@ -106,6 +106,8 @@ func TestFaultsOfTheServicesRepeatNothing(t *testing.T) {
 		waits time.Duration
 	}{
 		{"POST /orders", true, http.StatusBadGateway, 0},
+		{"POST /orders", false, http.StatusNotFound, time.Hour},
+		{"POST /orders", true, http.StatusServiceUnavailable, time.Hour},
 		{"POST /messages", true, http.StatusBadGateway, 0},
 		{"POST /messages", false, http.StatusBadGateway, 39 * time.Second},
 		{"POST /messages", false, http.StatusTooManyRequests, time.Hour},

@@ -4,7 +4,6 @@ package refund
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -18,13 +17,6 @@ const approvalAboveCents = 10_000
 type Refund struct {
 	Order       string `json:"order,omitempty"`
 	AmountCents int64  `json:"amountCents,omitempty"`
-}
-
-// Receipt is the content of the artifact "receipt".
-type Receipt struct {
-	Refund
-	// Payment is the payment service's reply.
-	Payment json.RawMessage `json:"payment"`
 }
 
 // New returns the agent. It pays through the service at paymentsURL, or into a demo ledger if that is empty.
@@ -47,9 +39,9 @@ type refunder struct {
 }
 
 func (r refunder) run(ctx context.Context, t agent.Task) error {
-	req, err := parse(t.Message)
+	req, err := read(ctx, t.Message)
 	if err != nil {
-		return agent.Reject(fmt.Sprintf("%s Send the data part %s or the text %q.", sentence(err), exampleData, exampleText))
+		return err
 	}
 	if req.Refunds != nil {
 		return r.delegate(ctx, req)
@@ -68,6 +60,20 @@ func (r refunder) run(ctx context.Context, t agent.Task) error {
 		return err
 	}
 	return agent.Artifact(ctx, "receipt", agent.Data(Receipt{Refund: req.Refund, Payment: payment}))
+}
+
+// read returns the request, or rejects it. A task that is under way on a lax reading keeps that one: it may have paid.
+func read(ctx context.Context, m agent.Message) (request, error) {
+	req, flaw := parser{}.parse(m)
+	if lax, err := (parser{lax: true}).parse(m); err == nil && (flaw != nil || lax.Order != req.Order) {
+		if underWay, err := agent.Predates(ctx, "strict-request"); underWay || err != nil {
+			return lax, err
+		}
+	}
+	if flaw != nil {
+		return req, agent.Reject(fmt.Sprintf("%s Send the data part %s or the text %q.", sentence(flaw), exampleData, exampleText))
+	}
+	return req, nil
 }
 
 // approve asks until the answer is clear.

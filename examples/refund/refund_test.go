@@ -2,9 +2,11 @@ package refund_test
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -30,6 +32,7 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer s.mu.Unlock()
 	s.keys, s.bodies = append(s.keys, r.Header.Get("Idempotency-Key")), append(s.bodies, string(body))
 	if len(s.statuses) > 0 {
+		w.Header().Set("Retry-After", "60")
 		w.Header().Set("Location", "/elsewhere")
 		w.WriteHeader(s.statuses[0])
 		s.statuses = s.statuses[1:]
@@ -53,9 +56,11 @@ func data(value string) agent.Part { return agent.Part{Kind: agent.DataPart, Dat
 
 func TestRequestsAsPeopleWriteThem(t *testing.T) {
 	for _, part := range []agent.Part{
-		data(`{"order":"A-1","amountCents":1200}`), data(`{"amountCents":1200.0,"order":"A-1","note":"damaged"}`),
+		data(`{"order":"A-1","amountCents":1200}`), data(`{"amountCents":1200.0,"order":"A-1"}`),
 		agent.Text("refund 12.00 for order A-1"), agent.Text("\ufeff REFUND\t12,00\u00a0 For  Order A-1\r\n"),
 		agent.Text("refund 12 for order A-1"), agent.Text("refund 12.0 for order A-1"),
+		agent.Text("Refund 12.00 for order A-1."), agent.Text("refund 12 for order A-1?!"), agent.Text("refund 12 for order A-1…"),
+		agent.Text("refund 12 for order A-1,\n"), agent.Text("refund 12 for order A-1。"),
 	} {
 		s := &service{}
 		r := start(t, s, part)
@@ -94,6 +99,9 @@ func TestAnythingElseIsRejectedWithTheReasonAndAnExample(t *testing.T) {
 		"In refund 2, the order": data(`{"refunds":[{"order":"A-1","amountCents":1},{"amountCents":1}]}`),
 		"a list of 1 to":         data(`{"refunds":[]}`),
 		"stands beside":          data(`{"order":"A-1","amountCents":1,"refunds":[{"order":"A-1","amountCents":1}]}`),
+		`"currency" is unknown`:  data(`{"order":"A-1","amountCents":1,"currency":"JPY"}`),
+		`"dryRun" is unknown`:    data(`{"dryRun":true,"refunds":[{"order":"A-1","amountCents":1}]}`),
+		`1, the field "note" is`: data(`{"refunds":[{"refunds":[{"order":"A-1","amountCents":1,"note":null}]}]}`),
 		"not a JSON object":      data(`[1]`),
 		`"guarded" must be true`: data(`{"order":"A-1","amountCents":1,"guarded":"yes"}`),
 	} {
@@ -127,16 +135,16 @@ func TestApproval(t *testing.T) {
 }
 
 func TestTransientAnswersAreRetriedUnderOneKey(t *testing.T) {
-	s := &service{statuses: []int{408, 409, 429, 500, 503, 302}}
+	s := &service{statuses: []int{404, 401, 408, 409, 429, 500, 503, 302, 403, 400}}
 	r := start(t, s, data(`{"order":"A-1","amountCents":1}`))
 	r.Want(r.Settle(), task.Completed)
-	if len(s.keys) != 7 || strings.Repeat(s.keys[0], 7) != strings.Join(s.keys, "") {
-		t.Errorf("keys %q, want one key seven times", s.keys)
+	if len(s.keys) != 11 || strings.Repeat(s.keys[0], 11) != strings.Join(s.keys, "") {
+		t.Errorf("keys %q, want one key for all 11", s.keys)
 	}
 }
 
 func TestARefusalFailsTheTaskIfNothingCanHaveBeenPaid(t *testing.T) {
-	for _, statuses := range [][]int{{402}, {401}, {429, 401}, {504, 402}} {
+	for _, statuses := range [][]int{{402}, {422}, {401, 422}, {504, 402}} {
 		s := &service{statuses: statuses}
 		r := start(t, s, data(`{"order":"A-1","amountCents":1}`))
 		if r.Want(r.Settle(), task.Failed); len(s.keys) != len(statuses) {
@@ -145,14 +153,103 @@ func TestARefusalFailsTheTaskIfNothingCanHaveBeenPaid(t *testing.T) {
 	}
 }
 
-// The service takes the payment and a gateway answers 504. The 401 that follows says nothing about that payment.
+// The service takes the payment and a gateway answers 504. The 422 that follows says nothing about that payment.
 func TestARefusedRetryOfAPaymentParksInDoubt(t *testing.T) {
-	s := &service{statuses: []int{504, 401}}
+	s := &service{statuses: []int{504, 422}}
 	r := start(t, s, data(`{"order":"A-1","amountCents":1}`))
 	rec := r.Settle()
 	r.WantParked(rec, task.ParkInDoubt)
 	if len(s.keys) != 2 || rec.Parked.Key != s.keys[0] || rec.State.Ended() {
 		t.Errorf("the task is %s and parked as %+v, after requests with the keys %q", rec.State, rec.Parked, s.keys)
+	}
+}
+
+func TestAnOutageParksAndFailsNothing(t *testing.T) {
+	for _, status := range []int{401, 404, 503} {
+		r := start(t, &service{statuses: slices.Repeat([]int{status}, 20)}, data(`{"order":"A-1","amountCents":1}`))
+		if wait := r.Wake().RunAt.Sub(r.Store.Time()); wait < time.Minute {
+			t.Errorf("%d with a Retry-After of a minute: the next run is in %s", status, wait)
+		}
+		r.WantParked(r.Settle(), task.ParkAttempts)
+		if err := r.Redrive(); err != nil {
+			t.Fatal(err)
+		}
+		r.Want(r.Settle(), task.Completed)
+	}
+}
+
+func TestALongReplyIsWholeOrMarkedAsCut(t *testing.T) {
+	object := func(size int) string { return `{"id":"` + strings.Repeat("<", size) + `"}` }
+	request := data(`{"order":"` + strings.Repeat(`\u0001`, 255) + `","amountCents":1}`)
+	for _, reply := range []string{object(700_000), object(task.MaxValueBytes - 2100)} {
+		rec := start(t, &service{reply: reply}, request).Settle()
+		if rec.State != task.Completed || !strings.HasSuffix(string(rec.Artifacts()[0].Parts[0].Data), `"payment":`+reply+"}") {
+			t.Errorf("a reply of %d bytes is not whole in a task that is %s", len(reply), rec.State)
+		}
+	}
+	for _, reply := range []string{object(task.MaxValueBytes - 100), object(3 << 20), strings.Repeat("\x01", 700_000), strings.Repeat(" ", 3<<20) + "1"} {
+		rec := start(t, &service{reply: reply}, request).Settle()
+		if rec.State != task.Completed || !strings.Contains(string(rec.Artifacts()[0].Parts[0].Data), `"payment":{"cut":true,"start":"`) {
+			t.Errorf("a reply of %d bytes is not marked as cut in a task that is %s", len(reply), rec.State)
+		}
+	}
+
+	r := start(t, &service{reply: object(800_000)}, data(`{"refunds":[{"order":"A","amountCents":1},{"order":"B","amountCents":1},{"order":"C","amountCents":1}]}`))
+	r.Drain(time.Minute)
+	r.Want(r.Task(), task.Completed)
+	if parts := r.Task().Artifacts()[0].Parts; len(parts[1].Data) < 800_000 || string(parts[2].Data) != `{"order":"C","amountCents":1,"payment":{"cut":true,"start":""}}` {
+		t.Errorf("the list's receipts have %d bytes, and %.100s", len(parts[1].Data), parts[2].Data)
+	}
+}
+
+// The first run is that of an agent with a lax parser, which pays or asks and goes no further.
+func TestATaskThatIsUnderWayOnALaxReadingFinishes(t *testing.T) {
+	for _, c := range []struct {
+		request agent.Part
+		read    refund.Refund
+	}{
+		{agent.Text("refund 0.01 for order A-1."), refund.Refund{Order: "A-1.", AmountCents: 1}},
+		{agent.Text("refund 200 for order A-1."), refund.Refund{Order: "A-1.", AmountCents: 20000}},
+		{data(`{"order":"A-1","amountCents":1,"note":"x"}`), refund.Refund{Order: "A-1", AmountCents: 1}},
+		{data(`{"order":"A-1","amountCents":20000,"note":"x"}`), refund.Refund{Order: "A-1", AmountCents: 20000}},
+	} {
+		s, asks := &service{}, c.read.AmountCents > 1
+		server := httptest.NewServer(s)
+		t.Cleanup(server.Close)
+		run := func(ctx context.Context, _ agent.Task) error {
+			if asks {
+				_, err := agent.Ask(ctx, "approval", 0, agent.Text("Refund 200.00 for order "+c.read.Order+"? Answer approve or deny."))
+				return err
+			}
+			pay := agent.Effect[refund.Refund, int]{KeyTTL: time.Hour, Do: func(context.Context, agent.Key, refund.Refund) (int, error) { return 7, nil }}
+			_, err := pay.Once(ctx, "pay", c.read)
+			return cmp.Or(err, io.ErrUnexpectedEOF)
+		}
+		r := rig.New(t, func(ctx context.Context, t agent.Task) error { return run(ctx, t) })
+		r.Send(c.request)
+		r.Wake()
+		deployed, err := refund.New(server.URL)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if run = deployed.Run; asks {
+			r.Send(agent.Text("approve"))
+		}
+		rec := r.Settle()
+		r.Want(rec, task.Completed)
+		if got := string(rec.Artifacts()[0].Parts[0].Data); !strings.Contains(got, `"`+c.read.Order+`"`) || (len(s.keys) == 1) != asks {
+			t.Errorf("%+v: %d requests, and the receipt %s", c.read, len(s.keys), got)
+		}
+	}
+}
+
+func TestAStrictReadingHoldsOnEveryRun(t *testing.T) {
+	s := &service{statuses: []int{500}}
+	r := start(t, s, agent.Text("refund 200 for order A-1."))
+	r.Settle()
+	r.Send(agent.Text("approve"))
+	if r.Want(r.Settle(), task.Completed); !slices.Equal(s.bodies, slices.Repeat([]string{`{"order":"A-1","amountCents":20000}`}, 2)) {
+		t.Errorf("the service got %q", s.bodies)
 	}
 }
 
@@ -164,7 +261,7 @@ func TestAReplyThatIsNotJSONStillCompletes(t *testing.T) {
 }
 
 func TestAGuardedPaymentSendsNoKeyAndParksInDoubt(t *testing.T) {
-	s := &service{statuses: []int{429, 500}}
+	s := &service{statuses: []int{429, 503}}
 	r := start(t, s, data(`{"order":"A-1","amountCents":1,"guarded":true}`))
 	r.WantParked(r.Settle(), task.ParkInDoubt)
 	if len(s.keys) != 2 || s.keys[0]+s.keys[1] != "" {

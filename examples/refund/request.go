@@ -28,33 +28,43 @@ type request struct {
 	Refunds []request `json:"refunds,omitempty"`
 }
 
+var knownFields = []string{"order", "amountCents", "guarded", "refunds"}
+
+type parser struct {
+	// lax passes over unknown fields, and takes a sentence's punctuation for part of the order.
+	lax bool
+}
+
 // parse reads a message's data part, or its text if it has none. With money, it never guesses.
-func parse(m agent.Message) (request, error) {
+func (p parser) parse(m agent.Message) (request, error) {
 	data := slices.DeleteFunc(slices.Clone(m.Parts), func(p agent.Part) bool { return p.Kind != agent.DataPart })
 	switch len(data) {
 	case 0:
-		return parseText(m.Text())
+		return p.parseText(m.Text())
 	case 1:
-		return parseData(data[0])
+		return p.parseData(data[0])
 	}
 	return request{}, fmt.Errorf("the message has %d data parts, and only one is taken", len(data))
 }
 
-func parseData(part agent.Part) (request, error) {
+func (p parser) parseData(part agent.Part) (request, error) {
 	fields, err := agent.Decode[map[string]json.RawMessage]([]agent.Part{part})
 	if err != nil {
 		return request{}, errors.New("the data part is not a JSON object")
 	}
 	// encoding/json would take "AmountCents" for "amountCents" too, and let the later of the two win.
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
-		for _, known := range []string{"order", "amountCents", "guarded", "refunds"} {
+		for _, known := range knownFields {
 			if name != known && strings.EqualFold(name, known) {
 				return request{}, fmt.Errorf("the field %q must be spelled %q", name, known)
 			}
 		}
+		if !p.lax && !slices.Contains(knownFields, name) {
+			return request{}, fmt.Errorf("the field %.60q is unknown, and the refund would be paid without regard to it", name)
+		}
 	}
 	if list, ok := fields["refunds"]; ok && string(list) != "null" {
-		return parseList(fields)
+		return p.parseList(fields)
 	}
 	req, err := agent.Decode[request]([]agent.Part{part})
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
@@ -71,7 +81,7 @@ func parseData(part agent.Part) (request, error) {
 const maxList = 1000
 
 // parseList checks every element, so that one mistake rejects the list before anything is paid.
-func parseList(fields map[string]json.RawMessage) (request, error) {
+func (p parser) parseList(fields map[string]json.RawMessage) (request, error) {
 	var req request
 	var elements []json.RawMessage
 	switch {
@@ -83,7 +93,7 @@ func parseList(fields map[string]json.RawMessage) (request, error) {
 		return req, fmt.Errorf(`the field "guarded" must be %s`, describe("guarded"))
 	}
 	for i, element := range elements {
-		refund, err := parseData(agent.Part{Kind: agent.DataPart, Data: element})
+		refund, err := p.parseData(agent.Part{Kind: agent.DataPart, Data: element})
 		if err != nil {
 			return req, fmt.Errorf("in refund %d, %w", i+1, err)
 		}
@@ -122,7 +132,7 @@ var (
 	ambiguousForm = regexp.MustCompile(`^\d+[.,]\d{3}$`)
 )
 
-func parseText(text string) (request, error) {
+func (p parser) parseText(text string) (request, error) {
 	m := textForm.FindStringSubmatch(tidy(text))
 	if m == nil {
 		return request{}, errors.New("the message is not a refund request")
@@ -132,6 +142,9 @@ func parseText(text string) (request, error) {
 		return request{}, err
 	}
 	req := request{Refund: Refund{Order: m[2], AmountCents: cents}}
+	if !p.lax {
+		req.Order = strings.TrimRightFunc(req.Order, func(r rune) bool { return unicode.Is(unicode.Terminal_Punctuation, r) || r == '…' })
+	}
 	return req, req.check()
 }
 

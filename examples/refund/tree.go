@@ -24,7 +24,9 @@ func (r refunder) delegate(ctx context.Context, req request) error {
 	ended := map[agent.Waiter]agent.Event{}
 	for len(ended) < len(children) {
 		e, err := agent.Wait(ctx, children...)
-		if _, lost := errors.AsType[*agent.Failure](err); lost {
+		if agent.IsFailure(err, agent.CodeTooLarge) && e.State == agent.Completed {
+			e.Artifacts = append(e.Artifacts, agent.Output{Parts: []agent.Part{agent.Text("This receipt is cut. Task " + e.TaskID + " has it.")}})
+		} else if _, lost := errors.AsType[*agent.Failure](err); lost {
 			e.State, e.Message.Parts = agent.Failed, []agent.Part{agent.Text("Its outcome is not known: " + err.Error() + ".")}
 		} else if err != nil {
 			return err
@@ -48,7 +50,7 @@ func (r refunder) delegate(ctx context.Context, req request) error {
 		}
 	}
 	if len(receipts) > 0 {
-		if err := agent.Artifact(ctx, "receipt", receipts...); err != nil {
+		if err := agent.Artifact(ctx, "receipt", fit(receipts)...); err != nil {
 			return err
 		}
 	}
