@@ -140,7 +140,7 @@ func TestSendGetAndWatch(t *testing.T) {
 	defer receiver.Close()
 
 	const large = `{"order":"A-1","amountCents":9007199254740993}`
-	asking := shownTask(t, send(0, "input-required", "--key", "k", "--data", large, "--wait", "--json", "--push", receiver.URL, "--push-token", "hush-push"))
+	asking := shownTask(t, send(9, "input-required", "--key", "k", "--data", large, "--wait", "--json", "--push", receiver.URL, "--push-token", "hush-push"))
 	select {
 	case got := <-events:
 		if got != "1 hush-push" {

@@ -104,6 +104,9 @@ type Record struct {
 	ForgetAt task.Time  `cbor:"10,keyasint,omitempty"`
 	Data     []byte     `cbor:"11,keyasint,omitempty"`
 	Payload  PayloadRef `cbor:"12,keyasint,omitzero"`
+	// Credential and Caller say whose message an outbox's record is.
+	Credential string `cbor:"20,keyasint,omitempty"`
+	Caller     string `cbor:"21,keyasint,omitempty"`
 }
 
 // PayloadRef refers to content that is stored beside a record. A payload never changes under its ID.

@@ -52,7 +52,7 @@ func Run(ctx context.Context, app App, args []string, stdout, stderr io.Writer) 
 		return exitFailure
 	}
 	root.AddCommand(dev, tasksCommand(app, agentFlags), keysCommand(app), secretsCommand(app), settingsCommand(app))
-	root.AddCommand(sendCommand(app), getCommand(app), watchCommand(app))
+	root.AddCommand(sendCommand(app), getCommand(app), watchCommand(app), cancelCommand(app))
 	root.AddCommand(consoleCommand(app))
 	root.AddCommand(verifyCommand(app))
 	root.AddCommand(initCommands(app)...)

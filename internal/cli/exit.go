@@ -17,6 +17,9 @@ const (
 	exitPending      = 6
 	exitNotDone      = 7
 	exitInconclusive = 8
+	exitAsking       = 9
+	exitParked       = 10
+	exitRunning      = 11
 )
 
 const exitCodes = `Exit codes: 0 success, 1 failure, 2 wrong usage, 3 what was named does not exist.`

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -32,12 +33,12 @@ func getCommand(app App) *cobra.Command {
 				}
 				t, err := read(ctx, namedTask(args[0], byKey))
 				if err != nil {
-					return f.failed(cmd, "", err)
+					return f.failed(cmd, "", waitStopped(ctx, t.State, t.Parked, err))
 				}
 				if err := f.show(cmd, t); err != nil || !wait {
 					return err
 				}
-				return notDone(t.State)
+				return notDone(t.State, t.Parked)
 			})
 		}),
 	}
@@ -59,16 +60,35 @@ func namedTask(name string, byKey bool) string {
 	return name
 }
 
-func notDone(state agent.State) error {
-	if state.Ended() && state != agent.Completed {
+// notDone gives each outcome of a wait its exit code.
+func notDone(state agent.State, parked string) error {
+	switch {
+	case state.Ended() && state != agent.Completed:
 		return exitError{exitNotDone, fmt.Errorf("the task ended as %s", state)}
+	case parked != "":
+		return exitError{exitParked, fmt.Errorf("the task is parked for an operator: %s", word(parked))}
+	case state.Waiting():
+		return exitError{exitAsking, errors.New("the task waits for an answer")}
+	case state != agent.Completed:
+		return exitError{exitRunning, errors.New("the task is still at work")}
 	}
 	return nil
 }
 
+// waitStopped gives a wait that has timed out or been interrupted the code of the state in which it last saw the task.
+func waitStopped(ctx context.Context, state agent.State, parked string, err error) error {
+	if last, ok := errors.AsType[exitError](notDone(state, parked)); ok && state != "" && ctx.Err() != nil {
+		return exitError{last.code, fmt.Errorf("%w: %w", last.error, err)}
+	}
+	return err
+}
+
 func (f *serverFlags) show(cmd *cobra.Command, t client.Task) error {
 	if f.json {
-		return writeJSONLine(cmd.OutOrStdout(), t)
+		return writeJSONLine(cmd.OutOrStdout(), struct {
+			client.Task
+			Answer string `json:"answer,omitempty"`
+		}{t, answerCommand(cmd, t.ID, t.State, t.Seq)})
 	}
 	var b strings.Builder
 	row := func(label string, words ...string) { fmt.Fprintf(&b, "%-9s%s\n", label, strings.Join(words, " ")) }
@@ -95,7 +115,7 @@ func (f *serverFlags) show(cmd *cobra.Command, t client.Task) error {
 		row("expires", t.ExpiresAt.Format(time.RFC3339))
 	}
 	if t.State.Waiting() {
-		row("answer", fmt.Sprintf("%s send --task %s --answers %d TEXT", cmd.Root().Name(), plain(shellQuote(t.ID)), t.Seq))
+		row("answer", answerCommand(cmd, t.ID, t.State, t.Seq))
 	}
 	_, err := io.WriteString(cmd.OutOrStdout(), b.String())
 	return err

@@ -23,6 +23,8 @@ type sendFlags struct {
 	wait                   bool
 
 	recover, pending, discard bool
+
+	started time.Time
 }
 
 func sendCommand(app App) *cobra.Command {
@@ -31,7 +33,8 @@ func sendCommand(app App) *cobra.Command {
 		Use:   "send [TEXT]",
 		Short: "Send a message that makes one task, whatever is lost or crashes",
 		Long: `Save a message and its key in an outbox, then send it until the server answers.
-Without --key each run is new work. After a crash, run send --recover, or repeat the command with its --key.
+After a crash or exit code 6, repeat the command, or run send --recover: either finishes the pending message.
+Without --key, a run that follows a finished one is new work.
 
 ` + callerExitCodes,
 		Example: examples(app,
@@ -40,6 +43,7 @@ Without --key each run is new work. After a crash, run send --recover, or repeat
 			"send --task 0a1b2c3d-… --answers 3 approve",
 			"send --recover"),
 		RunE: action(func(cmd *cobra.Command, args []string) error {
+			f.started = time.Now()
 			m, err := f.message(cmd, args)
 			if err != nil {
 				return err
@@ -51,10 +55,10 @@ Without --key each run is new work. After a crash, run send --recover, or repeat
 	f.outboxFlags.add(cmd)
 	f.partFlags.add(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.key, "key", "", "the `key` of the intent (default: a new UUIDv7)")
+	flags.StringVar(&f.key, "key", "", "the `key` of the intent (default: a new UUIDv7, unless the same message is pending)")
 	flags.StringVar(&f.contextID, "context", "", "the `ID` of the context to join")
 	flags.StringVar(&f.taskID, "task", "", "answer the task with this `ID`")
-	flags.Int64Var(&f.answers, "answers", 0, "with --task, the `number` of the question (default: whichever is open)")
+	flags.Int64Var(&f.answers, "answers", 0, "with --task, the `number` of the question, which get shows")
 	flags.StringVar(&f.push, "push", "", "subscribe this webhook `URL` to the task")
 	flags.StringVar(&f.pushToken, "push-token", "", "with --push, the `token` that comes back with each event (default $ONCEWARD_PUSH_TOKEN)")
 	flags.BoolVar(&f.wait, "wait", false, waitUsage)
@@ -87,6 +91,8 @@ func (f *sendFlags) message(cmd *cobra.Command, args []string) (client.Message, 
 		return m, usagef("--discard needs the --key of the message")
 	case f.answers < 0 || (f.answers > 0 && f.taskID == ""):
 		return m, usagef("--answers takes the number of a question, and goes with --task")
+	case f.taskID != "" && f.answers == 0 && !upkeep:
+		return m, usagef("an answer names its question with --answers. This shows the question and the command that answers it:\n%s", commandFor(cmd, "get", "--", f.taskID))
 	case f.pushToken != "" && f.push == "":
 		return m, usagef("--push-token goes with --push")
 	}
@@ -124,13 +130,12 @@ func (f *sendFlags) send(ctx context.Context, cmd *cobra.Command, reader *client
 			}
 			cmd.PrintErrf("Dropped %s from the outbox.\n", word(f.key))
 		case f.recover:
-			if c.Recover(ctx)(note); len(tasks)+len(failures) == 0 {
-				cmd.PrintErrln(nothingPending)
-			}
+			c.Recover(ctx)(note)
+			failures = append(failures, f.listElsewhere(ctx, cmd, c, len(tasks)+len(failures) == 0))
 		case f.taskID != "":
 			note(c.Answer(ctx, f.taskID, f.answers, m))
 		default:
-			note(c.Send(ctx, m))
+			note(c.SendOrFinish(ctx, m, f.started))
 		}
 		return errors.Join(failures...)
 	})}
@@ -145,9 +150,10 @@ func (f *sendFlags) await(ctx context.Context, cmd *cobra.Command, c *client.Cli
 	if !sent.State.Ended() {
 		var err error
 		if t, err = c.Wait(ctx, sent.ID); err != nil {
-			return f.failed(cmd, sent.Key, fmt.Errorf("task %s was accepted under key %s and goes on, but waiting for it stopped: %w", word(sent.ID), word(sent.Key), err))
+			return f.failed(cmd, sent.Key, waitStopped(ctx, sent.State, "", fmt.Errorf("task %s was accepted under key %s and goes on, but waiting for it stopped: %w\nTo go on waiting: %s",
+				word(sent.ID), word(sent.Key), err, commandFor(cmd, "get", "--wait", "--", sent.ID))))
 		}
 		t.Key, t.Replayed = sent.Key, sent.Replayed
 	}
-	return cmp.Or(f.show(cmd, t), notDone(t.State))
+	return cmp.Or(f.show(cmd, t), notDone(t.State, t.Parked))
 }

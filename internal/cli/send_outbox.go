@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,7 @@ func (f *outboxFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.file, "outbox", filepath.Join(".onceward", "outbox.db"), "the outbox's `file`")
 	flags.StringVar(&f.table, "outbox-table", "", "keep the outbox in the DynamoDB table `NAME`, reached with your AWS credentials")
 	flags.StringVar(&f.dynamodb, "dynamodb", "", "with --outbox-table, the `URL` of a local DynamoDB, reached with dummy credentials")
-	flags.StringVar(&f.caller, "caller", "", "a `NAME` that keeps this caller's messages apart from others' in the outbox")
+	flags.StringVar(&f.caller, "caller", "", "a `NAME` for a part of the outbox; it lets a new token recover on a server that cannot say who the caller is")
 	cmd.MarkFlagsMutuallyExclusive("outbox", "outbox-table")
 }
 
@@ -98,8 +99,28 @@ func (f *sendFlags) listPending(ctx context.Context, cmd *cobra.Command, c *clie
 			return err
 		}
 	}
-	if none {
+	return f.listElsewhere(ctx, cmd, c, none)
+}
+
+// listElsewhere says what is pending for other URLs. If that is all that --recover finds, it has not done its work.
+func (f *sendFlags) listElsewhere(ctx context.Context, cmd *cobra.Command, c *client.Client, noneHere bool) error {
+	if noneHere {
 		cmd.PrintErrln(nothingPending)
 	}
-	return nil
+	var first string
+	for stray, err := range c.Elsewhere(ctx) {
+		if err != nil {
+			return f.failed(cmd, "", err)
+		}
+		words := append([]string{cmd.Root().Name(), "send", "--recover", "--url", stray.URL}, givenFlags(cmd, "sigv4", "token", "outbox", "outbox-table", "dynamodb")...)
+		if stray.Caller != "" {
+			words = append(words, "--caller", stray.Caller)
+		}
+		cmd.PrintErrf("%s is pending for %s. To finish it: %s\n", word(stray.Key), word(stray.URL), pasteLine(words))
+		first = cmp.Or(first, stray.Key)
+	}
+	if first == "" || !noneHere || !f.recover {
+		return nil
+	}
+	return f.failed(cmd, first, exitError{exitPending, errors.New("nothing was recovered, and messages are pending for another URL or --caller")})
 }

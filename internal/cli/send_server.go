@@ -15,7 +15,8 @@ import (
 )
 
 const callerExitCodes = `Exit codes: 0 success, 1 failure, 2 wrong usage, 3 no such task, 4 refused, 5 expired,
-6 outcome unknown (the message is pending in the outbox), 7 the task failed, was rejected or was canceled.`
+6 outcome unknown (the message is pending in the outbox), 7 the task failed, was rejected or was canceled,
+9 it asks a question, 10 it is parked, 11 it was still at work when the wait ended.`
 
 // serverFlags say which server a caller's command speaks to.
 type serverFlags struct {
@@ -103,11 +104,17 @@ func (f *serverFlags) failed(cmd *cobra.Command, key string, err error) error {
 	}
 	if p, ok := errors.AsType[*client.PendingError](err); ok {
 		code, shown.Cause, shown.Key = exitPending, "PENDING", p.Key
-		advice := "Run send --recover, or send it again with --key %s. A new key could do the work twice."
-		if errors.Is(err, client.ErrInDoubt) || errors.Is(err, client.ErrWindowClosed) {
+		advice := "Repeat the command, or run send --recover: either finishes it under --key %s."
+		if errors.Is(err, client.ErrOtherCaller) {
+			advice = "Run send --recover with the token of the caller that saved --key %s."
+		} else if errors.Is(err, client.ErrInDoubt) || errors.Is(err, client.ErrWindowClosed) {
 			advice = "Find out what became of it, and then run send --discard --key %s."
 		}
 		err = fmt.Errorf("%w\n"+advice, err, shellQuote(p.Key))
+	} else if errors.Is(err, client.ErrOtherCaller) {
+		code, shown.Cause = exitRefused, "OTHER_CALLER"
+	} else if stopped, ok := errors.AsType[exitError](err); ok {
+		code = stopped.code
 	} else if r, ok := errors.AsType[*client.Refusal](err); ok {
 		code, shown.Refusal = exitRefused, *r
 		switch r.Cause {

@@ -28,23 +28,26 @@ func watchCommand(app App) *cobra.Command {
 			return f.run(cmd, func(ctx context.Context, c *client.Client) error {
 				id := namedTask(args[0], byKey)
 				var state agent.State
+				var parked string
 				for e, err := range c.Watch(ctx, id, after) {
 					if err != nil {
-						return f.failed(cmd, "", err)
+						return f.failed(cmd, "", waitStopped(ctx, state, parked, err))
 					}
 					if err := f.showEvent(cmd, e); err != nil {
 						return err
 					}
-					state = e.State
+					if e.State != "" {
+						state, parked = e.State, e.Parked
+					}
 				}
-				if state == "" { // it had ended by --after
+				if !state.Ended() { // it had ended by --after
 					t, err := c.Get(ctx, id)
 					if err != nil {
 						return f.failed(cmd, "", err)
 					}
-					state = t.State
+					state, parked = t.State, t.Parked
 				}
-				return notDone(state)
+				return notDone(state, parked)
 			})
 		}),
 	}
@@ -55,8 +58,12 @@ func watchCommand(app App) *cobra.Command {
 }
 
 func (f *serverFlags) showEvent(cmd *cobra.Command, e client.Event) error {
+	answer := answerCommand(cmd, e.TaskID, e.State, e.Seq)
 	if f.json {
-		return writeJSONLine(cmd.OutOrStdout(), e)
+		return writeJSONLine(cmd.OutOrStdout(), struct {
+			client.Event
+			Answer string `json:"answer,omitempty"`
+		}{e, answer})
 	}
 	shown := inbox.Event{State: e.State, Message: e.Message, Parked: e.Parked, Effects: (*inbox.Effects)(e.Effects), Withdrawn: e.Withdrawn}
 	if e.Artifact != nil {
@@ -66,6 +73,9 @@ func (f *serverFlags) showEvent(cmd *cobra.Command, e client.Event) error {
 	if e.Seq > 0 {
 		number = fmt.Sprintf("#%d ", e.Seq)
 	}
-	_, err := fmt.Fprintln(cmd.OutOrStdout(), number+describeReceived(shown))
+	if answer != "" {
+		answer = "\n   answer: " + answer
+	}
+	_, err := fmt.Fprintln(cmd.OutOrStdout(), number+describeReceived(shown)+answer)
 	return err
 }

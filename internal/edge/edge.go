@@ -113,6 +113,8 @@ func (c *call) serve() (err error) {
 	case "/healthz":
 		c.level = slog.LevelDebug
 		return c.servePublic("health", func() error { return c.reply(http.StatusOK, []byte(`{"status":"ok"}`)) })
+	case wire.CallerPath:
+		return c.servePublic("caller", c.serveCaller)
 	case "/.well-known/agent-card.json":
 		return c.servePublic("card", func() error { return c.serveCard(wire.NewCard(c.card10(c.Card), c.baseURL(c.r)+"/")) })
 	case "/.well-known/agent.json":

@@ -195,7 +195,7 @@ func TestCards(t *testing.T) {
 		"supportedInterfaces.0.url=http://agent.test/", "supportedInterfaces.1.protocolBinding=HTTP+JSON",
 		"securitySchemes.apiKey.apiKeySecurityScheme.name=X-API-Key", `securityRequirements.1={"schemes":{"bearer":{}}}`,
 		"capabilities.extensions.0.uri=https://github.com/onceward/onceward/ext/idempotency/v1",
-		`capabilities.extensions.0.params={"retentionSeconds":259200,"tombstoneSeconds":31536000}`)
+		`capabilities.extensions.0.params={"namesCaller":true,"retentionSeconds":259200,"tombstoneSeconds":31536000}`)
 	card.header("Cache-Control", "public, max-age=300")
 	w.do("GET", "http://agent.test"+path, "", "If-None-Match", card.Header().Get("ETag")).want(http.StatusNotModified)
 

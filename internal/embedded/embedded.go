@@ -43,20 +43,24 @@ type Registry struct {
 
 var _ registry.Registry = (*Registry)(nil)
 
-// Open opens the file at path, and makes it and its directory if they are missing.
+// Open opens the file at path, and makes it and its directory if they are missing. A file that is there and
+// is not whole, an empty one included, is [ErrDamaged].
 func Open(path string, opts Options) (*Registry, error) {
 	db, err := open(path, opts)
 	if errors.Is(err, berrors.ErrTimeout) {
 		return nil, fmt.Errorf("%s is %w: stop that one, or use another data directory", path, ErrLocked)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("open the registry in %s: %w", path, err)
+		return nil, fmt.Errorf("open %s: %w", path, err)
 	}
 	return &Registry{db: db, onWrite: opts.OnWrite, turn: make(chan struct{}, 1)}, nil
 }
 
 func open(path string, opts Options) (*bbolt.DB, error) {
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, err
+	}
+	if err := check(path); err != nil {
 		return nil, err
 	}
 	db, err := bbolt.Open(path, 0o600, &bbolt.Options{

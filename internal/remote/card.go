@@ -39,6 +39,8 @@ type Conn struct {
 	dialect  task.Dialect
 	rest     bool
 	tenant   string
+
+	namesCaller bool
 }
 
 // card holds what the cards of A2A 0.3 and 1.0 say of reaching a server.
@@ -92,8 +94,12 @@ func Dial(ctx context.Context, s Server) (*Conn, error) {
 	}
 	c.Push, c.Streaming = card.Capabilities.Push, card.Capabilities.Streaming
 	for _, e := range card.Capabilities.Extensions {
-		var p struct{ RetentionSeconds, TombstoneSeconds float64 }
+		var p struct {
+			RetentionSeconds, TombstoneSeconds float64
+			NamesCaller                        bool
+		}
 		if e.URI == wire.ExtensionURI && json.Unmarshal(e.Params, &p) == nil && p.RetentionSeconds > 0 {
+			c.namesCaller = p.NamesCaller
 			c.Retention, c.Tombstone = seconds(p.RetentionSeconds), seconds(max(p.TombstoneSeconds, p.RetentionSeconds))
 		}
 	}

@@ -60,6 +60,9 @@ func (c Send) decide(d *decision) error {
 		d.Replayed = accepted.Request != c.Request
 		return nil
 	}
+	if err := c.checkNewMessageID(); err != nil {
+		return err
+	}
 	if err := c.checkOpen(h, d.now); err != nil {
 		return err
 	}
@@ -78,6 +81,12 @@ func (c Send) register(d *decision) error {
 	if c.Origin == 0 || c.Message.Answers != 0 || d.policy.Forgotten(c.KeyTime(), d.now) {
 		return Absent(c.Key.ID, c.KeyTime(), d.now, d.policy)
 	}
+	if err := CheckNewKey("The task ID", c.Key.ID); err != nil {
+		return InField("id", err)
+	}
+	if err := c.checkNewMessageID(); err != nil {
+		return err
+	}
 	d.Head = Head{
 		Key: c.Key, Fence: 1, Origin: c.Origin, ContextID: c.ContextID, Digest: c.Digest,
 		KeyTime: c.KeyTime(), CreatedAt: d.now, RunAt: d.now,
@@ -94,6 +103,13 @@ func (c Send) register(d *decision) error {
 	}
 	d.status(Submitted)
 	return nil
+}
+
+func (c Send) checkNewMessageID() error {
+	if c.Message.ID == "" {
+		return nil
+	}
+	return InField("message.messageId", CheckNewKey("messageId", c.Message.ID))
 }
 
 // earlier finds the accepted message that c repeats: by its ID, or by content if it has none.

@@ -16,8 +16,19 @@ func Extension(p task.Policy) a2a.AgentExtension {
 	return a2a.AgentExtension{
 		URI:         ExtensionURI,
 		Description: "A message sent again under the same key returns its task and runs nothing.",
-		Params:      map[string]any{"retentionSeconds": int64(p.Retention / time.Second), "tombstoneSeconds": int64(p.Tombstone / time.Second)},
+		Params: map[string]any{
+			"retentionSeconds": int64(p.Retention / time.Second), "tombstoneSeconds": int64(p.Tombstone / time.Second), "namesCaller": true,
+		},
 	}
+}
+
+// CallerPath answers with a Caller, on a server whose extension has namesCaller.
+const CallerPath = "/caller"
+
+// Caller says whose credentials a request had.
+type Caller struct {
+	// ID is the same for every token of one caller. Outboxes store it, so it may never change.
+	ID string `json:"id"`
 }
 
 // Card01 is an agent card of A2A 0.1.

@@ -34,11 +34,11 @@ type Config struct {
 	URL string
 	// Token is sent as a bearer token. It is never stored.
 	Token string
-	// Outbox holds each message until the server has answered, and its key after that. Clients with the
-	// same URL and Caller share their intents, so any replica can recover another's.
+	// Outbox holds each message until the server has answered, and its key after that. Any replica can recover
+	// another's messages, if the server takes both for the same caller.
 	Outbox *once.Store
-	// Caller separates callers that share an outbox and a URL. Keys belong to a caller, so an intent that
-	// is recovered with another caller's token makes a second task.
+	// Caller gives this client a part of the outbox to itself. Where the server cannot say who the caller is, any
+	// token may then recover what is in that part; without it, only the token that saved a message may.
 	Caller string
 	// Webhook, if set, is subscribed to the task of each message, in the same request.
 	Webhook *Webhook
@@ -73,6 +73,7 @@ type Client struct {
 	outbox  outbox
 	secrets *strings.Replacer
 	card    atomic.Pointer[card]
+	listed  atomic.Bool
 	now     func() time.Time
 	sleep   func(context.Context, time.Duration) error
 }
@@ -80,6 +81,7 @@ type Client struct {
 type card struct {
 	*remote.Conn
 	readAt time.Time
+	caller atomic.Pointer[string]
 }
 
 // cardLife bounds how long a client goes on believing a promise that a redeployed server has dropped.
@@ -111,9 +113,13 @@ func New(c Config) (*Client, error) {
 	c.URL = strings.TrimRight(strings.TrimSuffix(u.String(), "/.well-known/agent-card.json"), "/")
 	c.Timeout, c.RetryBase, c.RetryMax = cmp.Or(c.Timeout, 30*time.Second), cmp.Or(c.RetryBase, 250*time.Millisecond), cmp.Or(c.RetryMax, 30*time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	credential, err := fingerprint(c.Token, c.URL)
+	if err != nil {
+		return nil, err
+	}
 	return &Client{
 		config: c, secrets: redactor(secrets), now: time.Now, sleep: sleep,
-		outbox: outbox{(*claims.Handle)(c.Outbox).Store(), claims.NewSpace("outbox", c.URL, c.Caller)},
+		outbox: outbox{(*claims.Handle)(c.Outbox).Store(), claims.NewSpace("outbox", c.URL, c.Caller), credential},
 	}, nil
 }
 
@@ -144,7 +150,7 @@ func (c *Client) connect(ctx context.Context) (*remote.Conn, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.config.URL, err)
 	}
-	c.card.Store(&card{conn, c.now()})
+	c.card.Store(&card{Conn: conn, readAt: c.now()})
 	return conn, nil
 }
 

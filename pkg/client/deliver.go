@@ -25,6 +25,8 @@ const (
 type delivery struct {
 	*Client
 	*entry
+	// sender is the server's ID for the client's caller, if it has given one.
+	sender string
 	// asked is set once the server has been asked about attempts that this delivery did not make.
 	asked bool
 	// marked is set once this delivery has written down that it sends the message.
@@ -75,6 +77,9 @@ func (d *delivery) attempt(ctx context.Context) error {
 			return err
 		}
 		d.tombstone = conn.Tombstone
+		if err := d.admit(ctx); err != nil {
+			return err
+		}
 		if d.Unsure && !d.asked {
 			if err := d.ask(ctx, conn); err != nil || d.task != nil {
 				return err
@@ -90,6 +95,9 @@ func (d *delivery) attempt(ctx context.Context) error {
 			return final{ErrWindowClosed}
 		case d.Webhook && d.config.Webhook == nil:
 			return final{errNoWebhook}
+		}
+		if err := d.checkQuestion(ctx, conn); err != nil {
+			return err
 		}
 		earlierUnknown := d.Unsure
 		if marked, err := d.mark(ctx, conn, now); err != nil {
@@ -110,10 +118,10 @@ func (d *delivery) mark(ctx context.Context, conn *remote.Conn, now task.Time) (
 	switch {
 	case !d.Unsure:
 		// Retention starts when a task ends, which is never before the first attempt.
-		d.marked, err = d.outbox.mark(ctx, d.entry, true, task.ResendUntil(now, conn.Retention), now)
+		d.marked, err = d.outbox.mark(ctx, d.entry, d.sender, true, task.ResendUntil(now, conn.Retention), now)
 		d.asked = d.marked
 	case !d.marked:
-		d.marked, err = d.outbox.mark(ctx, d.entry, true, d.RerunUntil, now)
+		d.marked, err = d.outbox.mark(ctx, d.entry, d.sender, true, d.RerunUntil, now)
 	}
 	return d.marked, err
 }
@@ -200,6 +208,12 @@ func (d *delivery) recall(ctx context.Context) (Task, error) {
 		return Task{State: agent.Completed, Replayed: true}, nil
 	}
 	t, err := d.Get(ctx, out.TaskID)
+	// Another caller's task looks like one that is gone, and one of this caller's can have its ID.
+	if errors.Is(err, ErrTaskUnknown) || (err == nil && d.Caller != "" && d.Credential == "") {
+		if caller, unknown := d.caller(ctx); unknown == nil && errors.Is(d.checkOwner(ctx, d.entry, caller), ErrOtherCaller) {
+			return Task{}, fmt.Errorf("nothing was sent: the key %q was accepted earlier under other credentials, so %w; read its task with those", d.Message.ID, ErrOtherCaller)
+		}
+	}
 	switch _, refused := errors.AsType[*Refusal](err); {
 	case err == nil:
 		t.Replayed = true

@@ -66,6 +66,10 @@ var (
 	// card does not promise to deduplicate, or a repeat got a refusal that says nothing about the attempt before.
 	ErrInDoubt = errors.New("it may have arrived")
 
+	// ErrOtherCaller says that a message in the outbox is not known to be this caller's. Keys belong to a caller,
+	// so sending it with these credentials could make a second task.
+	ErrOtherCaller = errors.New("it belongs to another caller")
+
 	errNoDeduplication = fmt.Errorf("%w, and the server does not promise to deduplicate, so it is not sent again", ErrInDoubt)
 
 	errNoOutbox  = errors.New("the client has no Outbox: make one with once.Open or once.DynamoDB")

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -23,6 +24,8 @@ import (
 type outbox struct {
 	store claims.Store
 	space claims.Space
+	// credential is the fingerprint of the client's token.
+	credential string
 }
 
 // intent is a stored format. It has no field for a credential.
@@ -46,6 +49,8 @@ type entry struct {
 	claims.Record
 	intent
 	content []byte
+	// repeated says that the caller has brought the message itself, and not found it in the outbox.
+	repeated bool
 }
 
 // key scopes an answer's key to its task, as the server does. No key holds a line break.
@@ -61,21 +66,32 @@ func (in *intent) digest() task.Digest {
 	return sha256.Sum256(append(digest[:], in.ContextID...))
 }
 
-// save stores an intent, or returns what the outbox has under its key.
-func (o outbox) save(ctx context.Context, in intent) (*entry, error) {
+// save stores an intent, or returns what the outbox has under its key. If the key is taken, place says where to look.
+func (o outbox) save(ctx context.Context, in intent, place func(claims.Record) (claims.Key, error)) (*entry, error) {
 	content, err := cbor.Marshal(in)
 	if err != nil {
 		return nil, err
 	}
 	w := claims.Write{Listing: claims.List, Now: in.SavedAt, Record: claims.Record{
 		Key: o.key(in.TaskID, in.Message.ID), Version: 1, Run: rand.Text(), State: claims.InProgress, Digest: in.digest(),
+		Credential: o.credential,
 	}}
 	w.Attach(content, false, 0)
+	usual := w.Record.Key
 	for err = o.store.Claim(ctx, w); ; {
 		conflict, taken := errors.AsType[*claims.Conflict](err)
+		if taken && w.Record.Key == usual && conflict.Current.Run != w.Record.Run && conflict.Current.State != claims.Released {
+			if w.Record.Key, err = place(conflict.Current); err != nil {
+				return nil, final{err}
+			} else if w.Record.Key != usual {
+				err = o.store.Claim(ctx, w)
+				continue
+			}
+			err = conflict
+		}
 		switch {
 		case err == nil || (taken && conflict.Current.Run == w.Record.Run):
-			return &entry{w.Record, in, content}, nil
+			return &entry{w.Record, in, content, true}, nil
 		case errors.Is(err, claims.ErrNotFound):
 			err = o.store.Claim(ctx, w)
 		case !taken:
@@ -86,7 +102,7 @@ func (o outbox) save(ctx context.Context, in intent) (*entry, error) {
 		case conflict.Current.Digest != w.Record.Digest:
 			return nil, &Refusal{Cause: ErrKeyConflict, Text: "The outbox has this key with other content. Send the message unchanged, or give new work a new key."}
 		default:
-			e := &entry{Record: conflict.Current, intent: in}
+			e := &entry{Record: conflict.Current, intent: in, repeated: true}
 			return e, o.fill(ctx, e)
 		}
 	}
@@ -147,10 +163,14 @@ func (o outbox) commit(ctx context.Context, e *entry, w claims.Write) (bool, err
 	return true, nil
 }
 
-// mark records whether the message may have arrived, and until when it may be sent again.
-func (o outbox) mark(ctx context.Context, e *entry, unsure bool, until, now task.Time) (bool, error) {
+// mark records whether the message may have arrived, and until when it may be sent again, and who sends it.
+func (o outbox) mark(ctx context.Context, e *entry, caller string, unsure bool, until, now task.Time) (bool, error) {
 	w := claims.Write{Record: e.Record, Now: now}
 	w.Record.Unsure, w.Record.RerunUntil = unsure, until
+	w.Record.Caller = cmp.Or(caller, e.Caller)
+	if e.Credential != "" {
+		w.Record.Credential = o.credential
+	}
 	return o.commit(ctx, e, w)
 }
 
@@ -170,6 +190,7 @@ func (o outbox) trySettle(ctx context.Context, e *entry, state claims.State, out
 		return false, err
 	}
 	w := claims.Write{Listing: claims.Unlist, Now: now, Record: claims.Record{Key: e.Key, State: state, Digest: e.Digest, Data: data, ForgetAt: forgetAt}}
+	w.Record.Credential, w.Record.Caller = e.Credential, e.Caller
 	if e.State == claims.InProgress && e.Payload.Size > 0 {
 		w.Record.Payload, w.Payload, w.PayloadUntil = e.Payload, e.content, now
 	}
@@ -178,6 +199,11 @@ func (o outbox) trySettle(ctx context.Context, e *entry, state claims.State, out
 
 // pending visits each pending entry, or the error that kept one from being read, until visit says stop.
 func (o outbox) pending(ctx context.Context, visit func(*entry, error) bool) {
+	o.each(ctx, func(e *entry, err error) bool { return (err == nil && e.State != claims.InProgress) || visit(e, err) })
+}
+
+// each is pending for every listed entry.
+func (o outbox) each(ctx context.Context, visit func(*entry, error) bool) {
 	if o.store == nil {
 		visit(nil, errNoOutbox)
 		return
@@ -194,7 +220,7 @@ func (o outbox) pending(ctx context.Context, visit func(*entry, error) bool) {
 			if err != nil {
 				err = fmt.Errorf("read %q in the outbox: %w", after, err)
 			}
-			if (err != nil || e.State == claims.InProgress) && !visit(e, err) {
+			if !visit(e, err) {
 				return
 			}
 		}

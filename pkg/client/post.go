@@ -41,7 +41,7 @@ func (d *delivery) post(ctx context.Context, conn *remote.Conn, earlierUnknown b
 		ctx, cancel := d.lasting(ctx)
 		defer cancel()
 		d.marked = false
-		if _, err := d.outbox.mark(ctx, d.entry, false, 0, task.At(d.now())); err != nil {
+		if _, err := d.outbox.mark(ctx, d.entry, d.sender, false, 0, task.At(d.now())); err != nil {
 			return final{unsettled(err)}
 		}
 	case d.RerunUntil == 0:

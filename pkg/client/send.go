@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,8 +20,9 @@ import (
 
 // Message is what a caller says.
 type Message struct {
-	// Key names the intent: 1 to 255 bytes of printable UTF-8. If it is empty a UUIDv7 is minted, and each
-	// call is new work. Give one, such as "refund/A-1", wherever your own code may run twice.
+	// Key names the intent: 1 to 255 bytes of printable UTF-8, with no space at either end and nothing invisible.
+	// If it is empty Send mints a UUIDv7, and each call is new work.
+	// Give one, such as "refund/A-1", wherever your own code may run twice.
 	Key   string
 	Parts []agent.Part
 	// ContextID groups related tasks. The server picks one if it is empty.
@@ -38,44 +40,96 @@ type Message struct {
 func (c *Client) Send(ctx context.Context, m Message) (Task, error) { return c.send(ctx, "", 0, m) }
 
 // Answer continues a task that waits for input, with the care and the errors of [Client.Send].
-// The question is the Seq of the task or event that asked. With zero, whichever is open gets the answer.
+// The question is the Seq of the task or event that asked. No other question gets the answer.
+// With no Key, the same answer to the same question is a replay.
 func (c *Client) Answer(ctx context.Context, taskID string, question int64, m Message) (Task, error) {
 	if err := checkTaskID(taskID); err != nil {
 		return Task{}, err
 	}
-	if question < 0 {
-		return Task{}, &Refusal{Cause: ErrInvalid, Text: "The question's number is negative. Give the task's Seq."}
+	if question <= 0 {
+		return Task{}, &Refusal{Cause: ErrInvalid, Text: "The answer names no question. Give the Seq of the task or event that asked."}
 	}
 	return c.send(ctx, taskID, question, m)
 }
 
 func (c *Client) send(ctx context.Context, taskID string, question int64, m Message) (Task, error) {
-	if c.outbox.store == nil {
-		return Task{}, errNoOutbox
+	in, err := c.intend(taskID, question, m)
+	if err == nil {
+		err = c.checkNewKey(ctx, in)
 	}
-	if m.Key == "" {
-		key, err := uuid.NewV7()
-		if err != nil {
-			return Task{}, err
-		}
-		m.Key = key.String()
+	if err != nil {
+		return Task{}, err
+	}
+	return c.submit(ctx, in)
+}
+
+// intend checks a message, and gives it a key if it has none.
+func (c *Client) intend(taskID string, question int64, m Message) (intent, error) {
+	if c.outbox.store == nil {
+		return intent{}, errNoOutbox
+	}
+	minted, err := uuid.NewV7()
+	if err != nil {
+		return intent{}, err
 	}
 	in := intent{
 		TaskID: taskID, ContextID: m.ContextID, SavedAt: task.At(c.now()), Webhook: c.config.Webhook != nil,
-		Message: task.Message{ID: m.Key, Role: task.User, ReferenceTaskIDs: m.ReferenceTaskIDs, Metadata: m.Metadata, Answers: question},
+		Message: task.Message{ID: cmp.Or(m.Key, minted.String()), Role: task.User, ReferenceTaskIDs: m.ReferenceTaskIDs, Metadata: m.Metadata, Answers: question},
 	}
 	in.Message.Parts = public.StoredParts(m.Parts)
 	if err := in.check(); err != nil {
-		return Task{}, refusalOf(err)
+		return intent{}, refusalOf(err)
 	}
-	e, err := c.outbox.save(ctx, in)
+	if m.Key == "" && taskID != "" {
+		in.Message.ID = answerKey(&in)
+	}
+	return in, nil
+}
+
+// checkNewKey refuses a key that reads like another, unless the outbox or the server has it already.
+func (c *Client) checkNewKey(ctx context.Context, in intent) error {
+	refusal := refusalOf(task.CheckNewKey("The key", in.Message.ID))
+	if refusal == nil {
+		return nil
+	}
+	if e, err := c.locate(ctx, in.TaskID, in.Message.ID); err == nil && e.State != claims.Released {
+		return nil
+	}
+	// One try, so that a bad key is named at once during an outage too.
+	d := &delivery{Client: c, entry: &entry{intent: in}}
+	conn, err := c.connect(ctx)
+	if err == nil {
+		err = d.ask(ctx, conn)
+	}
+	if err != nil {
+		if err = c.judge(err).err; errors.Is(err, ErrExpired) {
+			return err
+		}
+		return fmt.Errorf("%s The server could not be asked whether it has the key already, so nothing was sent: %w",
+			task.CheckNewKey("The key", in.Message.ID).Error(), unsettled(err))
+	}
+	if d.task == nil {
+		return refusal
+	}
+	return nil
+}
+
+func (c *Client) submit(ctx context.Context, in intent) (Task, error) {
+	var e *entry
+	err := c.enlist(ctx)
+	if err == nil {
+		e, err = c.outbox.save(ctx, in, func(taken claims.Record) (claims.Key, error) { return c.place(ctx, taken) })
+	}
+	if f, unplaced := errors.AsType[final](err); unplaced {
+		return Task{}, fmt.Errorf("nothing was saved or sent: %w", f.error)
+	}
 	if _, refused := errors.AsType[*Refusal](err); refused {
 		return Task{}, err
 	} else if errors.Is(err, claims.ErrInvalid) {
 		return Task{}, fmt.Errorf("nothing was saved or sent, because the outbox refused the message: %w", err)
 	} else if err != nil {
 		// The write may have been applied, and then Recover will send it.
-		return Task{}, &PendingError{m.Key, fmt.Errorf("this call sent nothing, because saving failed and may or may not have taken effect: %w", err)}
+		return Task{}, &PendingError{in.Message.ID, fmt.Errorf("this call sent nothing, because saving failed and may or may not have taken effect: %w", err)}
 	}
 	return c.deliver(ctx, e)
 }
@@ -102,6 +156,7 @@ func (in *intent) check() error {
 // Recover finishes each pending intent, in the order of keys, and yields what [Client.Send] would have
 // returned. Of one that may have arrived it first asks the server, by the ID that its key gives.
 // Call it when the program starts. It is safe beside other clients that send or recover.
+// Another caller's message stays pending, with [ErrOtherCaller].
 func (c *Client) Recover(ctx context.Context) iter.Seq2[Task, error] {
 	return func(yield func(Task, error) bool) {
 		c.outbox.pending(ctx, func(e *entry, err error) bool {
@@ -125,6 +180,10 @@ type Intent struct {
 	Attempted bool `json:"attempted"`
 }
 
+func (e *entry) public() Intent {
+	return Intent{e.Message.ID, e.TaskID, public.Parts(e.Message.Parts), e.SavedAt.UTC(), e.Unsure}
+}
+
 // Pending yields what [Client.Recover] would work on. It does not call the server.
 func (c *Client) Pending(ctx context.Context) iter.Seq2[Intent, error] {
 	return func(yield func(Intent, error) bool) {
@@ -132,7 +191,7 @@ func (c *Client) Pending(ctx context.Context) iter.Seq2[Intent, error] {
 			if err != nil {
 				return yield(Intent{}, err) && ctx.Err() == nil
 			}
-			return yield(Intent{e.Message.ID, e.TaskID, public.Parts(e.Message.Parts), e.SavedAt.UTC(), e.Unsure}, nil)
+			return yield(e.public(), nil)
 		})
 	}
 }
@@ -143,7 +202,7 @@ func (c *Client) Discard(ctx context.Context, in Intent) error {
 	if c.outbox.store == nil {
 		return errNoOutbox
 	}
-	e, err := c.outbox.load(ctx, c.outbox.key(in.TaskID, in.Key))
+	e, err := c.locate(ctx, in.TaskID, in.Key)
 	if errors.Is(err, claims.ErrNotFound) || (err == nil && e.State != claims.InProgress) {
 		return &Refusal{Cause: ErrTaskUnknown, Text: "No message with this key is pending in the outbox."}
 	} else if err != nil {

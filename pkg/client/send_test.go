@@ -187,7 +187,7 @@ func TestRefusalsAreTyped(t *testing.T) {
 	refused := func(_ Task, err error) Cause { return as[*Refusal](t, err).Cause }
 	equal(t, "get", refused(c.Get(ctx, "none")), ErrTaskUnknown)
 	equal(t, "cancel", refused(c.Cancel(ctx, done.ID)), ErrTerminal)
-	equal(t, "late answer", refused(c.Answer(ctx, done.ID, 0, text("", "yes"))), ErrTerminal)
+	equal(t, "late answer", refused(c.Answer(ctx, done.ID, 1, text("", "yes"))), ErrTerminal)
 	equal(t, "stale answer", refused(c.Answer(ctx, asking.ID, asking.Seq-1, text("a", "yes"))), ErrStaleAnswer)
 	requests := len(w.requests)
 	equal(t, "conflict", refused(c.Send(ctx, text("done", "other"))), ErrKeyConflict)
@@ -195,6 +195,7 @@ func TestRefusalsAreTyped(t *testing.T) {
 	equal(t, "key", refused(c.Send(ctx, text("a\nb", "go"))), ErrInvalid)
 	equal(t, "data", refused(c.Send(ctx, data("", "{"))), ErrInvalid)
 	equal(t, "empty", refused(c.Send(ctx, Message{})), ErrInvalid)
+	equal(t, "no question", refused(c.Answer(ctx, asking.ID, 0, text("", "yes"))), ErrInvalid)
 	equal(t, "no task", refused(c.Answer(ctx, "", 0, text("", "yes"))), ErrInvalid)
 	equal(t, "requests", len(w.requests), requests)
 	equal(t, "pending", len(w.pending()), 0)

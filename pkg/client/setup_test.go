@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { ddbtest.Main(m) }
 
 // The kinds of request.
 const (
-	cardCall, sendCall, getCall, streamCall = "card", "send", "get", "stream"
+	cardCall, sendCall, getCall, streamCall, callerCall = "card", "send", "get", "stream", "caller"
 )
 
 type request struct {
@@ -128,6 +128,8 @@ func (w *world) RoundTrip(req *http.Request) (*http.Response, error) {
 	switch {
 	case strings.Contains(req.URL.Path, ".well-known"):
 		r.kind = cardCall
+	case req.URL.Path == "/caller":
+		r.kind = callerCall
 	case strings.Contains(r.body, `"messageId"`):
 		r.kind = sendCall
 	case req.Header.Get("Accept") == "text/event-stream":

@@ -15,7 +15,7 @@ type Task struct {
 	ContextID string      `json:"contextId,omitempty"`
 	State     agent.State `json:"state"`
 	// Seq is the number of the task's latest event, and so of its question while it waits for an answer.
-	// It is zero on a server of another make.
+	// A server of another make numbers nothing: there it is zero, or a number that stands for the open question.
 	Seq int64 `json:"seq,omitempty"`
 	// Message is what the agent said with the status, such as its question.
 	Message   agent.Message  `json:"message,omitzero"`
@@ -49,7 +49,7 @@ type Effects struct {
 // Event is a change of a task's status, or a chunk of an artifact.
 type Event struct {
 	TaskID string `json:"taskId"`
-	// Seq numbers the task's events from 1. It is zero on a server of another make.
+	// Seq numbers the task's events from 1. On a server of another make it is as in [Task].
 	Seq int64 `json:"seq,omitempty"`
 	// State is empty in an artifact update.
 	State   agent.State   `json:"state,omitempty"`
@@ -76,6 +76,9 @@ func taskOf(r wire.Reply) Task {
 	t := Task{ID: r.TaskID, ContextID: r.ContextID, State: agent.State(r.State), Seq: r.Onceward.Seq}
 	if r.Kind == wire.MessageReply {
 		t.State = agent.Completed
+	}
+	if t.Seq == 0 && t.State.Waiting() {
+		t.Seq = questionOf(r)
 	}
 	t.Message, t.Artifacts = public.Message(r.Message), public.Outputs(r.Artifacts)
 	if p := r.Onceward.Parked; p != nil {

@@ -123,7 +123,7 @@ func (w *watch) poll(ctx context.Context) error {
 			w.emit(Event{TaskID: t.ID, Artifact: &a})
 		}
 	}
-	if t.State != w.polled.State || t.Parked != w.polled.Parked || !reflect.DeepEqual(t.Message, w.polled.Message) {
+	if t.State != w.polled.State || (t.State.Waiting() && t.Seq != w.polled.Seq) || t.Parked != w.polled.Parked || !reflect.DeepEqual(t.Message, w.polled.Message) {
 		w.emit(t.status())
 	}
 	w.polled = t

@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/onceward/onceward/pkg/client"
+)
+
+func cancelCommand(app App) *cobra.Command {
+	var f serverFlags
+	var byKey bool
+	cmd := &cobra.Command{
+		Use:   "cancel TASK",
+		Short: "Cancel one of your tasks, and show what it has done",
+		Long: `Cancel one of your tasks, and show which effects happened and which are in doubt. It undoes none of them.
+It is safe to repeat. The exit code is 10 while an effect is in doubt, and 4 if the task had ended otherwise.
+
+` + callerExitCodes,
+		Example: examples(app, "cancel --key refund/A-1", "cancel --json 0a1b2c3d-…"),
+		Args:    oneArg("the task's ID"),
+		RunE: action(func(cmd *cobra.Command, args []string) error {
+			return f.run(cmd, func(ctx context.Context, c *client.Client) error {
+				return f.cancel(ctx, cmd, c, namedTask(args[0], byKey))
+			})
+		}),
+	}
+	f.add(cmd, 2*time.Minute)
+	cmd.Flags().BoolVar(&byKey, "key", false, byKeyUsage)
+	return cmd
+}
+
+func (f *serverFlags) cancel(ctx context.Context, cmd *cobra.Command, c *client.Client, id string) error {
+	t, err := c.Cancel(ctx, id)
+	if errors.Is(err, client.ErrTerminal) && !f.json {
+		if ended, unread := c.Get(ctx, id); unread == nil {
+			return errors.Join(f.show(cmd, ended), f.failed(cmd, "", err))
+		}
+	}
+	if err != nil {
+		return f.failed(cmd, "", err)
+	}
+	if err := f.show(cmd, t); err != nil {
+		return err
+	}
+	switch e := t.Effects; {
+	case !t.State.Ended():
+		return exitError{exitRunning, errors.New("the server has taken the request, but the task has not ended yet")}
+	case e == nil:
+		cmd.PrintErrln("The server does not say what the task had done.")
+	case len(e.InDoubt) > 0:
+		return exitError{exitParked, fmt.Errorf("the task is canceled, but these effects may have happened: %s\nOnce they are settled, this shows how: %s",
+			word(strings.Join(e.InDoubt, ", ")), commandFor(cmd, "get", "--", id))}
+	case len(e.Happened)+len(e.Delegated) == 0:
+		cmd.PrintErrln("No effect happened, and none is in doubt.")
+	default:
+		cmd.PrintErrln("No effect of this task is in doubt. What it had done is not undone.")
+	}
+	return nil
+}
