@@ -28,6 +28,8 @@ type counter struct {
 	dev         *server
 	url, outbox string
 	paid        atomic.Int32
+	// rotate restarts dev with another token for alice.
+	rotate func(token string)
 	// cut swaps the reply to each POST for one at which a client gives up at once. down lets no request through.
 	cut, down atomic.Bool
 }
@@ -39,10 +41,19 @@ func newCounter(t *testing.T) *counter {
 		_, _ = io.WriteString(w, "{}")
 	}))
 	t.Cleanup(payments.Close)
-	c.dev = startDev(t, "--token", "alice=hush", "--token", "alice=hush-rotated", "--token", "bob=hush-bob", "--payments", payments.URL)
-	dev, _ := url.Parse(c.dev.url)
-	forward := httputil.NewSingleHostReverseProxy(dev)
+	var target atomic.Pointer[url.URL]
+	data := t.TempDir()
+	c.rotate = func(token string) {
+		if c.dev != nil {
+			_ = c.dev.stop(os.Interrupt)
+		}
+		c.dev = startDev(t, "--data", data, "--token", "alice="+token, "--token", "bob=hush-bob", "--payments", payments.URL)
+		dev, _ := url.Parse(c.dev.url)
+		target.Store(dev)
+	}
+	c.rotate("hush")
 	proxy := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		forward := httputil.NewSingleHostReverseProxy(target.Load())
 		switch {
 		case c.down.Load():
 			w.WriteHeader(http.StatusUnauthorized)
@@ -97,21 +108,24 @@ func TestAMessageStaysWithItsCaller(t *testing.T) {
 	c.send(3, "No message", "--discard", "--key", "k", "--token", "hush-bob")
 	c.send(6, "k is pending for "+c.url, "--recover", "--url", c.dev.url)
 	c.send(0, "k is pending for "+c.url, "--pending", "--url", c.dev.url)
+	run(t, callerEnv(c.url), 0, "completed", "get", "--wait", "--key", "k")
+	c.rotate("hush-rotated")
 	c.send(0, "(replayed)", "--recover", "--wait", "--token", "hush-rotated")
 	c.wantPaid(1)
 
 	// Bob's key k is his own.
 	for range 2 {
 		c.send(0, "completed", "--key", "k", "--wait", "--token", "hush-bob", refundText)
-		c.send(0, "(replayed)", "--key", "k", "--wait", refundText)
+		c.send(0, "(replayed)", "--key", "k", "--wait", "--token", "hush-rotated", refundText)
 		c.wantPaid(2)
 	}
 
 	c.down.Store(true)
-	c.send(6, "is pending", "--key", "unsent", refundText)
+	c.send(6, "is pending", "--key", "unsent", "--token", "hush-rotated", refundText)
+	c.rotate("hush")
 	c.down.Store(false)
 	c.send(6, "another caller", "--recover", "--token", "hush-bob")
-	c.send(0, "completed", "--recover", "--wait", "--token", "hush-rotated")
+	c.send(0, "completed", "--recover", "--wait")
 	c.wantPaid(3)
 
 	c.send(6, "is pending", "--key", "mistyped", "--token", "hush-wrong", refundText)

@@ -136,12 +136,7 @@ func commandLine(cmd *cobra.Command, verb operator.Verb, s operator.Summary, fla
 	if strings.HasPrefix(s.ID, "-") {
 		words = append(flags, "--", s.ID)
 	}
-	for i, w := range words {
-		if !bareWord.MatchString(w) {
-			words[i] = shellQuote(w)
-		}
-	}
-	return plain(cmd.Parent().CommandPath() + " " + string(verb) + " " + strings.Join(words, " "))
+	return cmd.Parent().CommandPath() + " " + string(verb) + " " + pasteLine(words)
 }
 
 // standing says in a few words where a task is.

@@ -166,7 +166,7 @@ func TestAnotherCallersThingsDoNotExist(t *testing.T) {
 func everyRequest(id string) []exchange {
 	all := slices.Concat(listings(""), onTask(id), []exchange{
 		overRPC("GetExtendedAgentCard", "{}"), overRPC("agent/getAuthenticatedExtendedCard", "{}"),
-		{http.MethodGet, "/extendedAgentCard", ""}, overRPC("no/such/method", "{}"),
+		{http.MethodGet, "/extendedAgentCard", ""}, {http.MethodGet, "/caller", ""}, overRPC("no/such/method", "{}"),
 	})
 	for _, f := range forms {
 		all = append(all, f.message(false, "", "first", needsApproval), f.message(true, "", "first", needsApproval))
