@@ -20,8 +20,10 @@ const DefaultTimeout = 30 * time.Second
 
 // Effect is one call of a keyed or guarded effect. pkg/agent documents the fields.
 type Effect struct {
-	Name                    string
-	Input                   json.RawMessage
+	Name  string
+	Input json.RawMessage
+	// Lost, if set, names a part of the input that Input does not hold.
+	Lost                    error
 	KeyTTL, Timeout, Settle time.Duration
 	Do, Reconcile           func(ctx context.Context, key string) Outcome
 
@@ -61,6 +63,10 @@ func (r *Run) Effect(ctx context.Context, e Effect) (json.RawMessage, error) {
 	}
 	e.Timeout, e.Settle = cmp.Or(e.Timeout, DefaultTimeout), cmp.Or(e.Settle, r.Store.Policy.Lease/2)
 	c := &effectCall{call: entered, Effect: e}
+	// An effect that has been started goes on, whatever its input: the task could not end otherwise.
+	if e.Lost != nil && c.earlierAttempt() == nil {
+		return nil, r.Misuse(c.id, "its input is refused: %v", e.Lost)
+	}
 	if err := c.begin(ctx, e.Timeout, c.checkOrder); err != nil {
 		return nil, err
 	}

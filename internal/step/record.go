@@ -9,7 +9,8 @@ import (
 )
 
 // Record runs f unless the journal has its outcome. With an input, the record is known by that as well as by its name.
-func (r *Run) Record(ctx context.Context, name string, input json.RawMessage, f func(context.Context) Outcome) (json.RawMessage, error) {
+// Lost, if set, names a part of the input that its JSON does not hold.
+func (r *Run) Record(ctx context.Context, name string, input json.RawMessage, lost error, f func(context.Context) Outcome) (json.RawMessage, error) {
 	req := request{kind: task.RecordStep, name: name, queues: input != nil}
 	if input != nil {
 		digest, err := digestOf(input)
@@ -25,6 +26,9 @@ func (r *Run) Record(ctx context.Context, name string, input json.RawMessage, f 
 	defer c.leave()
 	if c.recorded != nil {
 		return c.replay()
+	}
+	if lost != nil {
+		return nil, r.Misuse(c.id, "its input is refused: %v", lost)
 	}
 	if err := c.begin(ctx, 0, func() error { return r.checkShift(c.id) }); err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/onceward/onceward/internal/lossless"
 	"github.com/onceward/onceward/internal/step"
 	"github.com/onceward/onceward/internal/task"
 )
@@ -26,6 +27,7 @@ func (k Key) UUID() string {
 }
 
 // Effect is work that changes the world and must happen once. I and O must survive a trip through JSON.
+// An input that JSON would lose part of, such as an unexported field, parks the task before Do is called.
 //
 // The task stores the effect's name and key before Do is called, so no crash, cancel or deploy can hide it.
 // With a KeyTTL it is keyed: after a crash or a transient error, Do runs again with the same key, and the
@@ -72,7 +74,7 @@ func (e Effect[I, O]) Once(ctx context.Context, name string, in I) (O, error) {
 		return zero, r.Misuse(id, "its input is not JSON: %v", err)
 	}
 	call := step.Effect{
-		Name: name, Input: input, KeyTTL: e.KeyTTL, Timeout: e.Timeout, Settle: e.Settle,
+		Name: name, Input: input, Lost: lossless.Check(in), KeyTTL: e.KeyTTL, Timeout: e.Timeout, Settle: e.Settle,
 		Do: func(ctx context.Context, key string) step.Outcome { return outcomeOf(e.Do(ctx, Key(key), in)) },
 	}
 	if e.Reconcile != nil {

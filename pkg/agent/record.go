@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
+	"github.com/onceward/onceward/internal/lossless"
 	"github.com/onceward/onceward/internal/step"
 	"github.com/onceward/onceward/internal/task"
 )
@@ -18,17 +19,17 @@ import (
 // The result passes through JSON on the first run too, and may have 2 MiB. A [*Failure] from f is recorded
 // like a result; any other error ends the run and is retried.
 func Record[T any](ctx context.Context, name string, f func(context.Context) (T, error)) (T, error) {
-	return record(ctx, name, nil, f)
+	return record[struct{}](ctx, name, nil, f)
 }
 
 // RecordFor is a [Record] that is known by its input too. Calls of one name with different inputs may run at the same
 // time and in any order, as a model's parallel tool calls do, and each gets its own result on every run.
 // The name may have 222 bytes.
 func RecordFor[I, O any](ctx context.Context, name string, in I, f func(context.Context, I) (O, error)) (O, error) {
-	return record(ctx, name, func() (json.RawMessage, error) { return encode(in) }, func(ctx context.Context) (O, error) { return f(ctx, in) })
+	return record(ctx, name, &in, func(ctx context.Context) (O, error) { return f(ctx, in) })
 }
 
-func record[T any](ctx context.Context, name string, in func() (json.RawMessage, error), f func(context.Context) (T, error)) (T, error) {
+func record[I, T any](ctx context.Context, name string, in *I, f func(context.Context) (T, error)) (T, error) {
 	var zero T
 	r, err := step.From(ctx)
 	if err != nil {
@@ -36,11 +37,13 @@ func record[T any](ctx context.Context, name string, in func() (json.RawMessage,
 	}
 	id := task.StepID{Kind: task.RecordStep, Name: name}
 	var input json.RawMessage
+	var lost error
 	if in != nil {
-		if input, err = in(); err != nil {
+		if input, err = encode(*in); err != nil {
 			return zero, r.Misuse(id, "its input is not JSON: %v", err)
 		}
+		lost = lossless.Check(*in)
 	}
-	result, err := r.Record(ctx, name, input, func(ctx context.Context) step.Outcome { return outcomeOf(f(ctx)) })
+	result, err := r.Record(ctx, name, input, lost, func(ctx context.Context) step.Outcome { return outcomeOf(f(ctx)) })
 	return resultOf[T](r, id, result, err)
 }
