@@ -24,7 +24,7 @@ func tasksRedriveCommand(app App, f *tasksFlags) *cobra.Command {
 		Long: `Give a parked task a fresh set of attempts. Its recorded steps do not run again.
 
 --all takes each task that is parked when it starts, once. It skips those that need
-resolve, and those that have moved on meanwhile.`,
+resolve, those whose turn was cut short, and those that have moved on meanwhile.`,
 		Example: examples(app, "tasks redrive t-9f2c --stack "+app.Name, "tasks redrive --all --why 'the payment service is back' --stack "+app.Name),
 	})
 	cmd.Flags().BoolVar(&all, "all", false, "every parked task, or with --caller all of that caller's")
@@ -97,6 +97,8 @@ func redriveEach(ctx context.Context, d operator.Desk, a operator.Action, parked
 		g.Go(func() error {
 			if s.Parked.Next != operator.Redrive {
 				errs[i] = task.Invalid("It is parked as %s, and needs resolve.", s.Parked.Reason)
+			} else if s.Parked.Reason == task.ParkCutShort {
+				errs[i] = task.Invalid("It is parked as %s, and its turn could repeat an effect. Check that, then redrive it by its ID.", s.Parked.Reason)
 			} else if errs[i] = ctx.Err(); errs[i] == nil {
 				if s, errs[i] = d.Act(ctx, a); errs[i] == nil {
 					parked[i] = s

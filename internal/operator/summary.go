@@ -65,6 +65,9 @@ func advise(reason task.ParkReason) (Verb, string) {
 	case task.ParkOutput:
 		return Redrive, "The task has acted, and its own output is malformed or past a limit. Deploy an agent whose output fits, then redrive. " +
 			"Or cancel the task, which undoes no effect."
+	case task.ParkCutShort:
+		return Redrive, "An executor's turn was cut short, and nothing records what it had done. Look in the services that it calls. " +
+			"Redrive runs the whole turn again; if that would repeat an effect, cancel the task."
 	case task.ParkUnreachable:
 		return Redrive, "A child's agent has not answered for days. Redrive once it answers again, or cancel."
 	default:

@@ -34,7 +34,7 @@ func (r *Run) Ask(ctx context.Context, name string, state task.State, timeout ti
 		return nil, err
 	}
 	// A turn that has ended never runs again, so no later run would miss what this one has not reached.
-	if name == TurnQuestion {
+	if name == task.TurnQuestion {
 		if err := r.checkEnd(); err != nil {
 			return nil, err
 		}

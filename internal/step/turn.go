@@ -6,16 +6,14 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// TurnQuestion names the questions that end a turn. A turn is the work on one message of the caller's, for
-// an agent that starts afresh with each instead of running again from the top.
-const TurnQuestion = "onceward/turn"
-
 // Turn is a task as a run found it, divided where the current turn starts.
 type Turn struct {
 	// Before ends with the message that started the turn.
 	Before task.Task
 	// Since is what earlier runs of the turn have left.
 	Since []task.Entry
+	// CutShort is as [task.Task.CutShort].
+	CutShort bool
 }
 
 // SkipFinishedTurns moves the run's call counters behind the turns that have ended, as if the agent had
@@ -26,7 +24,7 @@ func (r *Run) SkipFinishedTurns() Turn {
 	r.writing.Unlock()
 	start := 1
 	for i := range journal {
-		if a := journal[i].Accepted; a != nil && a.Question.Name == TurnQuestion {
+		if a := journal[i].Accepted; a != nil && a.Question.Name == task.TurnQuestion {
 			start = i + 1
 		}
 	}
@@ -54,8 +52,9 @@ func (r *Run) SkipFinishedTurns() Turn {
 		}
 	}
 	// A dry run must not call an executor for nothing: one that uses no steps would act.
-	if q := r.claimed.Question; r.Dry && (len(r.unreached) == 0 || (q != nil && q.Step.Name == TurnQuestion)) {
+	if q := r.claimed.Question; r.Dry && (len(r.unreached) == 0 || (q != nil && q.Step.Name == task.TurnQuestion)) {
 		_ = r.stop(task.Ending{Kind: task.Finish})
 	}
-	return Turn{Before: task.Task{Head: r.claimed, Journal: journal[:start:start]}, Since: journal[start:]}
+	found := task.Task{Head: r.claimed, Journal: journal}
+	return Turn{CutShort: !r.Dry && found.CutShort(), Before: task.Task{Head: r.claimed, Journal: journal[:start:start]}, Since: journal[start:]}
 }

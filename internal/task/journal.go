@@ -69,6 +69,8 @@ type Fault struct {
 	Unsure []string `cbor:"6,keyasint,omitempty" json:"unsure,omitempty"`
 	// Unreached holds the recorded steps that an attempt which diverged did not come to.
 	Unreached []StepID `cbor:"7,keyasint,omitempty" json:"unreached,omitempty"`
+	// NotDone is an executor's word that the attempt did nothing that may not be done again.
+	NotDone bool `cbor:"8,keyasint,omitempty" json:"-"`
 }
 
 // Effect returns the name of the effect that the entry opens or closes, or "" if it is about none.

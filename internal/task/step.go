@@ -116,6 +116,8 @@ const (
 	ParkDiverged ParkReason = "REPLAY_DIVERGED"
 	// ParkOutput: the task has acted, and would have failed because its own output is malformed or past a limit.
 	ParkOutput ParkReason = "OUTPUT_REFUSED"
+	// ParkCutShort: a turn of an executor that uses no steps did not end, and running it again could repeat its work.
+	ParkCutShort ParkReason = "TURN_CUT_SHORT"
 	// ParkUnreachable: for days, a child's agent has not said what became of the child.
 	ParkUnreachable ParkReason = "PEER_UNREACHABLE"
 )

@@ -6,7 +6,6 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/onceward/onceward/internal/step"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -126,7 +125,7 @@ func (t *turn) status(ctx context.Context, status a2a.TaskStatus) error {
 		if err := t.run.Conclude(state, parts); err != nil {
 			return err
 		}
-	} else if _, err := t.run.Ask(ctx, step.TurnQuestion, state, 0, parts); t.run.Ending() == nil {
+	} else if _, err := t.run.Ask(ctx, task.TurnQuestion, state, 0, parts); t.run.Ending() == nil {
 		return err // the question was refused; one that is asked ends the run
 	}
 	info := t.TaskInfo()

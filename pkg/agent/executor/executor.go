@@ -1,9 +1,9 @@
 // Package executor runs an [a2asrv.AgentExecutor] of the A2A Go SDK, unchanged, as an Onceward agent.
 //
 // Execute is called for each message of the caller's, and that call is a turn. A turn that has ended in a
-// question never runs again. One that is cut short, by a crash or a deadline, runs again from its start, so
-// an executor's side effects happen at least once until they are moved into the steps of package agent.
-// Those work with the context that Execute is given.
+// question never runs again. One that is cut short, by a crash, a panic, a deadline or a shutdown, parks the task,
+// since nothing says what it had done. It runs again from its start instead if the task has used a step of package
+// agent, or if the executor is given to [NewRepeatable]. Steps work with the context that Execute is given.
 //
 // Cancel is never called. A cancel is a write to the store that always succeeds, usually while no process
 // runs the task. A turn in flight has its context canceled, and can change the task no more.
@@ -28,12 +28,28 @@ import (
 // An error that e yields fails the task, as under the SDK's handler, and only operators see its text. To have
 // the turn run again, yield [agent.Retry]; to tell the caller why, an [*agent.Failure]. A panic is a crash.
 func New(e a2asrv.AgentExecutor, interceptors ...a2asrv.ExecutorContextInterceptor) agent.Agent {
+	return newAgent(e, interceptors, false)
+}
+
+// NewRepeatable is [New] for an executor that is safe to run again from the start of a turn: it only reads and calls
+// models, or makes every side effect through a step. A turn that is cut short always runs again.
+func NewRepeatable(e a2asrv.AgentExecutor, interceptors ...a2asrv.ExecutorContextInterceptor) agent.Agent {
+	return newAgent(e, interceptors, true)
+}
+
+var errCutShort = errors.New("the turn's last run was cut short, and the executor has used no step that would say what it had done")
+
+func newAgent(e a2asrv.AgentExecutor, interceptors []a2asrv.ExecutorContextInterceptor, repeatable bool) agent.Agent {
 	return agent.Agent{Run: func(ctx context.Context, _ agent.Task) error {
 		run, err := step.From(ctx)
 		if err != nil {
 			return err
 		}
-		t := newTurn(run)
+		past := run.SkipFinishedTurns()
+		if past.CutShort && !repeatable {
+			return run.Stop(task.Ending{Kind: task.Park, Parked: task.Parked{Reason: task.ParkCutShort}, Fault: step.FaultOf(errCutShort)})
+		}
+		t := newTurn(run, past)
 		if err := run.Ending(); err != nil {
 			return err
 		}
@@ -42,7 +58,7 @@ func New(e a2asrv.AgentExecutor, interceptors ...a2asrv.ExecutorContextIntercept
 		execCtx := t.executorContext(call)
 
 		if panicked := step.Guard(func() { err = t.execute(ctx, e, execCtx, interceptors) }); panicked != nil {
-			err = agent.Retry(panicked, 0)
+			err, t.panicked = agent.Retry(panicked, 0), true
 		}
 		ending := t.endingOf(ctx, err)
 		if cleaner, ok := e.(a2asrv.AgentExecutionCleaner); ok {
@@ -60,12 +76,13 @@ type turn struct {
 	artifacts *artifacts
 	// isTask is set once the executor has treated the work as a task, after which a Message cannot answer it.
 	isTask bool
+	// panicked is set if Execute did not return.
+	panicked bool
 	// result is set by the event that ends the turn.
 	result a2a.SendMessageResult
 }
 
-func newTurn(run *step.Run) *turn {
-	past := run.SkipFinishedTurns()
+func newTurn(run *step.Run, past step.Turn) *turn {
 	return &turn{run: run, before: past.Before, artifacts: newArtifacts(run, past), isTask: len(past.Before.Journal) > 1}
 }
 
@@ -158,6 +175,11 @@ func (t *turn) endingOf(ctx context.Context, err error) error {
 		return context.Cause(ctx)
 	}
 	_, retry := errors.AsType[*step.NotHappened](err)
+	if retry {
+		end := step.Retrying(err, t.run.Store.Time())
+		end.Fault.NotDone = !t.panicked
+		t.run.Returned(end)
+	}
 	if _, final := errors.AsType[*agent.Failure](err); retry || final {
 		return err
 	}

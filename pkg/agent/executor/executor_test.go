@@ -35,7 +35,7 @@ func (s script) executor() a2asrv.AgentExecutorFunc {
 }
 
 func start(t *testing.T, s script) *rig.Rig {
-	r := rig.New(t, executor.New(s.executor()).Run)
+	r := rig.New(t, executor.NewRepeatable(s.executor()).Run)
 	r.Send(agent.Text("go"))
 	return r
 }
@@ -246,7 +246,7 @@ func (e cleaned) Cleanup(_ context.Context, c *a2asrv.ExecutorContext, result a2
 
 func TestInterceptorsAndCleanupSurroundEveryCall(t *testing.T) {
 	var log []string
-	r := rig.New(t, executor.New(cleaned{log: &log, AgentExecutorFunc: script(func(c call) {
+	r := rig.New(t, executor.NewRepeatable(cleaned{log: &log, AgentExecutorFunc: script(func(c call) {
 		switch len(log) {
 		case 0:
 			panic("boom")

@@ -1,0 +1,88 @@
+package executor_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
+
+	"github.com/onceward/onceward/internal/registry"
+	"github.com/onceward/onceward/internal/rig"
+	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/pkg/agent"
+	"github.com/onceward/onceward/pkg/agent/executor"
+)
+
+func TestATurnThatIsCutShortParksUntilItIsRedriven(t *testing.T) {
+	for name, cut := range map[string]func(r *rig.Rig, c call, shutDown func()){
+		"panic":    func(*rig.Rig, call, func()) { panic("boom") },
+		"deadline": func(_ *rig.Rig, c call, _ func()) { <-c.ctx.Done() },
+		"shutdown": func(_ *rig.Rig, c call, shutDown func()) { shutDown(); <-c.ctx.Done() },
+		"crash": func(r *rig.Rig, _ call, _ func()) {
+			r.OnWrite(func(registry.Write, func() error) error { r.Kill(); return registry.ErrClosed })
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				ctx, shutDown := context.WithTimeout(t.Context(), time.Minute)
+				defer shutDown()
+				var r *rig.Rig
+				runs := 0
+				r = rig.New(t, executor.New(script(func(c call) {
+					switch runs++; runs {
+					case 1:
+						c.retry()
+					case 2:
+						c.stream("", "paid")
+						cut(r, c, shutDown)
+					default:
+						c.say(a2a.TaskStateCompleted, "done")
+					}
+				}).executor()).Run)
+				r.Send(agent.Text("go"))
+				r.Pass(r.Wake().Owed().Run.Sub(r.Store.Time()))
+				_ = r.Runner.Wake(ctx, rig.Key)
+				r.OnWrite(nil)
+				r.WantParked(r.Settle(), task.ParkCutShort)
+				equal(t, "runs", runs, 2)
+				if err := r.Redrive(); err != nil {
+					t.Fatal(err)
+				}
+				r.Want(r.Settle(), task.Completed)
+				equal(t, "runs", runs, 3)
+			})
+		})
+	}
+}
+
+func TestATurnThatUsesStepsRunsAgain(t *testing.T) {
+	runs := 0
+	r := rig.New(t, executor.New(script(func(c call) {
+		_, _ = agent.Record(c.ctx, "model", func(context.Context) (int, error) { return 1, nil })
+		if runs++; runs < 4 {
+			panic("boom")
+		}
+		c.say(a2a.TaskStateCompleted, "done")
+	}).executor()).Run)
+	r.Send(agent.Text("go"))
+	r.Want(r.Settle(), task.Completed)
+}
+
+func TestEachTurnOfAnExecutorWithNoStepsRunsOnce(t *testing.T) {
+	runs := 0
+	r := rig.New(t, executor.New(script(func(c call) {
+		if runs++; runs == 3 {
+			panic("boom")
+		}
+		c.say(a2a.TaskStateInputRequired, "and?")
+	}).executor()).Run)
+	for range 2 {
+		r.Send(agent.Text("go"))
+		r.Want(r.Settle(), task.InputRequired)
+	}
+	r.Send(agent.Text("go"))
+	r.WantParked(r.Settle(), task.ParkCutShort)
+	equal(t, "runs", runs, 3)
+}
