@@ -3,9 +3,11 @@
 package claims
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"time"
 	"unicode/utf8"
 
 	"github.com/fxamacker/cbor/v2"
@@ -48,6 +50,11 @@ type Store interface {
 	// Unfinished returns up to limit listed IDs of a space that sort after the given one, in byte order.
 	Unfinished(ctx context.Context, space Space, after string, limit int) ([]string, error)
 	Close() error
+}
+
+// Selector is a Store that is small and private enough to be read whole, as a file is and a table is not.
+type Selector interface {
+	Select(ctx context.Context, wanted func(Record) bool) ([]Record, error)
 }
 
 // Space is a set of keys that collides with no other.
@@ -107,6 +114,20 @@ type Record struct {
 	// Credential and Caller say whose message an outbox's record is.
 	Credential string `cbor:"20,keyasint,omitempty"`
 	Caller     string `cbor:"21,keyasint,omitempty"`
+	// Owner is set while a record of package once is on its list of keys with no known outcome.
+	Owner *Owner `cbor:"13,keyasint,omitempty"`
+}
+
+// Owner is the call that a record belongs to, for an operator who has only the store. Names need not be UTF-8.
+type Owner struct {
+	Namespace []byte        `cbor:"1,keyasint,omitempty"`
+	Name      []byte        `cbor:"2,keyasint"`
+	Caller    []byte        `cbor:"3,keyasint,omitempty"`
+	HTTP      bool          `cbor:"4,keyasint,omitempty"`
+	KeyTTL    time.Duration `cbor:"5,keyasint,omitempty"`
+	Settle    time.Duration `cbor:"6,keyasint"`
+	Retention time.Duration `cbor:"7,keyasint"`
+	Tombstone time.Duration `cbor:"8,keyasint"`
 }
 
 // PayloadRef refers to content that is stored beside a record. A payload never changes under its ID.
@@ -133,11 +154,16 @@ type Write struct {
 	Payload      []byte
 	PayloadUntil task.Time
 	Listing      Listing
+	// ListAs is the key that Listing is about, if that is not the record's own.
+	ListAs Key
 	// Atomic holds the user's own writes.
 	Atomic registry.Atomic
 	// Now lets a store with no time to live of its own delete what is overdue.
 	Now task.Time
 }
+
+// Listed returns the key that w.Listing is about.
+func (w Write) Listed() Key { return cmp.Or(w.ListAs, w.Record.Key) }
 
 // Attach gives the record its content, inline if it is small and need not be deleted before the record.
 // Record.Run must be set.

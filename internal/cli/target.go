@@ -79,13 +79,30 @@ func (f *targetFlags) resolve(cmd *cobra.Command) (target, error) {
 	return target{client: dynamodb.NewFromConfig(ddblocal.Config(f.dynamodb)), table: f.table}, checkTable(f.table)
 }
 
-func (f *targetFlags) resolveStack(ctx context.Context) (target, error) {
+func (f *targetFlags) awsConfig(ctx context.Context) (aws.Config, error) {
 	cfg, err := config.LoadDefaultConfig(ctx, config.WithSharedConfigProfile(f.profile), config.WithRegion(f.region))
 	if err != nil {
-		return target{}, fmt.Errorf("load your AWS configuration: %w", err)
+		return cfg, fmt.Errorf("load your AWS configuration: %w", err)
 	}
 	if cfg.Region == "" {
-		return target{}, usagef("no AWS region is set: pass --region, or set AWS_REGION")
+		return cfg, usagef("no AWS region is set: pass --region, or set AWS_REGION")
+	}
+	return cfg, nil
+}
+
+// resolveTable finds a table on AWS that belongs to no stack.
+func (f *targetFlags) resolveTable(ctx context.Context) (target, error) {
+	cfg, err := f.awsConfig(ctx)
+	if err != nil {
+		return target{}, err
+	}
+	return target{client: dynamodb.NewFromConfig(cfg), table: f.table}, checkTable(f.table)
+}
+
+func (f *targetFlags) resolveStack(ctx context.Context) (target, error) {
+	cfg, err := f.awsConfig(ctx)
+	if err != nil {
+		return target{}, err
 	}
 	out, err := cloudformation.NewFromConfig(cfg).DescribeStacks(ctx, &cloudformation.DescribeStacksInput{StackName: &f.stack})
 	// CloudFormation has no error code of its own for a missing stack.

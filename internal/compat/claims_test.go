@@ -21,8 +21,12 @@ import (
 
 // charge acts out what its key names.
 func (d *deployment) charge(id string) once.Call[string, string] {
+	options := once.Options{Namespace: "test", KeyTTL: 24 * time.Hour}
+	if id == "in-doubt" {
+		options.KeyTTL = 0
+	}
 	return once.Call[string, string]{
-		Store: d.claims, Name: "charge", Options: once.Options{Namespace: "test", Guarded: id == "in-doubt", Erase: id == "payload"},
+		Store: d.claims, Name: "charge", Options: options,
 		Do: func(_ context.Context, k once.Key, _ string) (string, error) {
 			d.called("once %s: %s %s", id, k, k.UUID())
 			switch d.age + " " + id {
@@ -99,6 +103,12 @@ func (d *deployment) finishOnce() {
 	if !ok {
 		t.Fatalf("a guarded call that may have happened: %v", err)
 	}
+	var listed []once.Doubt
+	for found, err := range d.claims.Doubts(ctx) {
+		must(t, err)
+		listed = append(listed, found)
+	}
+	equal(t, "the doubts", listed, []once.Doubt{{Namespace: "test", Name: "charge", Caller: caller, InDoubtError: *doubt}})
 	must(t, d.charge("in-doubt").Resolve(ctx, "in-doubt", doubt.Fence, "resolved"))
 	d.wantOnce("in-doubt", "resolved", nil)
 }

@@ -68,6 +68,9 @@ func newFlakyReceiver(t *testing.T, store *once.Store, name string, last int) *f
 }
 
 func (f *flakyReceiver) handle(ctx context.Context, e inbox.Event) error {
+	if e.CreatedAt.IsZero() {
+		return errors.New("the event does not say when its task was made")
+	}
 	if ctx.Value(inboxFaultKey{}) == handlerFails {
 		return errors.New("the handler's database is down")
 	}

@@ -14,13 +14,18 @@ import (
 
 // payload is the same on every attempt, however far the task has moved on.
 func payload(d *deliver.Delivery) (body []byte, mediaType string, err error) {
+	createdAt := d.Task.CreatedAt.String()
 	switch d.Subscription.Dialect {
 	case task.V01:
-		body, err = wire.Marshal(wire.NewEvent0(task.V01, &d.Task, d.Event()))
+		event := wire.NewEvent0(task.V01, &d.Task, d.Event())
+		event.Metadata.Onceward.CreatedAt = createdAt
+		body, err = wire.Marshal(event)
 	case task.V03: // which posts whole tasks
-		body, err = wire.Marshal(wire.NewTask0(task.V03, d.Task.AtEvent(d.Event().Seq), wire.View{History: wire.HistoryLength{Set: true}}))
+		whole := wire.NewTask0(task.V03, d.Task.AtEvent(d.Event().Seq), wire.View{History: wire.HistoryLength{Set: true}})
+		whole.Metadata.Onceward.CreatedAt = createdAt
+		body, err = wire.Marshal(whole)
 	default:
-		body, err = wire.Marshal(a2a.StreamResponse{Event: wire.NewEvent10(&d.Task, d.Event())})
+		body, err = wire.Marshal(a2a.StreamResponse{Event: wire.NewWebhookEvent10(&d.Task, d.Event())})
 		return body, "application/a2a+json", err
 	}
 	return body, "application/json", err

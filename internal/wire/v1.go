@@ -52,9 +52,18 @@ type Page10 struct {
 }
 
 // NewEvent10 returns one of a task's events as A2A 1.0 has it. On the wire it goes in an a2a.StreamResponse.
-func NewEvent10(t *task.Task, e *task.Entry) a2a.Event {
+func NewEvent10(t *task.Task, e *task.Entry) a2a.Event { return event10(t, e, eventOnceward(t, e)) }
+
+// NewWebhookEvent10 is NewEvent10 with the time at which the task was made.
+func NewWebhookEvent10(t *task.Task, e *task.Entry) a2a.Event {
+	o := eventOnceward(t, e)
+	o.CreatedAt = t.CreatedAt.String()
+	return event10(t, e, o)
+}
+
+func event10(t *task.Task, e *task.Entry, o Onceward) a2a.Event {
 	h := &t.Head
-	id, metadata := a2a.TaskID(h.Key.ID), onceward10(eventOnceward(t, e))
+	id, metadata := a2a.TaskID(h.Key.ID), onceward10(o)
 	if e.Status != nil {
 		return &a2a.TaskStatusUpdateEvent{TaskID: id, ContextID: h.ContextID, Metadata: metadata, Status: status10(h, e.Status.State, h.Said(e), e.At)}
 	}

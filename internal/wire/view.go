@@ -18,6 +18,8 @@ type Metadata struct {
 
 // Onceward is metadata.onceward.
 type Onceward struct {
+	// CreatedAt is set in webhooks. By it a receiver tells apart tasks that have had one ID in turn.
+	CreatedAt string  `json:"createdAt,omitempty"`
 	Seq       int64   `json:"seq"`
 	Fence     int64   `json:"fence,omitempty"`
 	Replayed  *bool   `json:"replayed,omitempty"`

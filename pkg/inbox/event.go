@@ -16,6 +16,8 @@ type Event struct {
 	// Sender is the name of the [Sender] whose secret signed it.
 	Sender string `json:"sender"`
 	TaskID string `json:"taskId"`
+	// CreatedAt is when the task was made, which tells apart tasks that have had one ID. It is zero if the sender does not say.
+	CreatedAt time.Time `json:"createdAt,omitzero"`
 	// ContextID is empty in A2A 0.1, whose events have none.
 	ContextID string `json:"contextId,omitempty"`
 	// Seq numbers the task's events from 1.
@@ -67,6 +69,11 @@ func parseEvent(sender string, body []byte) (Event, error) {
 	}
 	e := Event{Sender: sender, TaskID: r.TaskID, ContextID: r.ContextID, Seq: r.Onceward.Seq, State: agent.State(r.State), Body: body}
 	e.Time, _ = time.Parse(time.RFC3339Nano, r.StatusAt) // A2A makes it optional
+	if at := r.Onceward.CreatedAt; at != "" {
+		if e.CreatedAt, err = time.Parse(time.RFC3339Nano, at); err != nil {
+			return Event{}, errors.New("its metadata.onceward.createdAt is not a time")
+		}
+	}
 	e.Message, e.Artifacts = public.Message(r.Message), public.Outputs(r.Artifacts)
 	if p := r.Onceward.Parked; p != nil {
 		e.Parked, e.Unreached = string(p.Reason), p.Unreached

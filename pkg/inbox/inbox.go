@@ -8,7 +8,6 @@ package inbox
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -20,12 +19,11 @@ import (
 	"github.com/onceward/onceward/pkg/once"
 )
 
-const (
-	// duplicateWait is how long a duplicate waits for the call under way. It is within a sender's timeout.
-	duplicateWait = 5 * time.Second
-	// always keeps an event that a crash left unmarked from ever being in doubt: it is handled again.
-	always = 100 * 365 * 24 * time.Hour
-)
+// duplicateWait is how long a duplicate waits for the call under way. It is within a sender's timeout.
+const duplicateWait = 5 * time.Second
+
+// errHandle stands in for the error of Handle, which could pass for one of package once.
+var errHandle = errors.New("the handler failed")
 
 type inbox struct {
 	Config
@@ -98,19 +96,13 @@ func (in *inbox) receive(w http.ResponseWriter, r *http.Request) (duplicate bool
 func (in *inbox) process(ctx context.Context, e Event) (duplicate bool, _ *refusal) {
 	var ran bool
 	var failed error
-	call := once.Call[struct{}, struct{}]{
-		Store: in.Store, Name: "inbox",
-		Options: once.Options{Namespace: in.Name, KeyTTL: always, Lease: in.Lease, Wait: duplicateWait},
-		Do: func(ctx context.Context, key once.Key, _ struct{}) (none struct{}, _ error) {
-			e.Key, ran = key, true
-			if failed = in.handle(ctx, e); failed != nil {
-				return none, once.NotDone(failed) // so that not even a *once.Failure is recorded
-			}
-			return none, nil
-		},
-	}
-	// A task ID can fill a whole key.
-	_, err := call.For(e.Sender).Once(ctx, fmt.Sprintf("%x/%d", sha256.Sum256([]byte(e.TaskID)), e.Seq), struct{}{})
+	err := in.mark(ctx, e, func(ctx context.Context, key once.Key) error {
+		e.Key, ran = key, true
+		if failed = in.handle(ctx, e); failed != nil {
+			return once.NotDone(errHandle)
+		}
+		return nil
+	})
 
 	log := in.Logger.With("sender", e.Sender, "task", e.TaskID, "seq", e.Seq)
 	switch {

@@ -33,7 +33,7 @@ type Atomic[I, O any] struct {
 	// since it can run any number of times. The transaction's limits, 100 items and 4 MB, include the
 	// record, which takes up to 7 items.
 	Prepare func(ctx context.Context, key Key, in I) (O, []Write, error)
-	// Options are as in [Call]. Guarded, KeyTTL and Settle have no bearing.
+	// Options are as in [Call]. KeyTTL and Settle have no bearing.
 	Options Options
 
 	caller string

@@ -50,20 +50,20 @@ func TestBudget(t *testing.T) {
 	w := onDynamoDB(t)
 	c := w.returning("paid", nil)
 	gives(t, c, "k", "paid")
-	w.spent(t, "PutItem PutItem")
+	w.spent(t, "TransactWriteItems TransactWriteItems")
 	gives(t, c, "k", "paid")
-	w.spent(t, "PutItem")
-	equal(t, "items", len(w.items(t)), 1)
+	w.spent(t, "TransactWriteItems Query")
+	equal(t, "items", len(w.items(t)), 2)
 }
 
-func TestEraseGivesTheResultTheRetentionsTimeToLive(t *testing.T) {
+func TestAResultHasTheRetentionsTimeToLive(t *testing.T) {
 	w := onDynamoDB(t)
 	c, now := w.returning("secret", nil), time.Now().Truncate(time.Second)
-	c.Options = once.Options{Erase: true, Now: func() time.Time { return now }}
+	c.Options = once.Options{Now: func() time.Time { return now }}
 	gives(t, c, "k", "secret")
-	w.spent(t, "PutItem TransactWriteItems")
+	w.spent(t, "TransactWriteItems TransactWriteItems")
 	gives(t, c, "k", "secret")
-	w.spent(t, "PutItem Query")
+	w.spent(t, "TransactWriteItems Query")
 	items := w.items(t)
 	equal(t, "items", len(items), 2)
 	for _, item := range items {
@@ -82,7 +82,7 @@ func TestLostReplyOfEachWriteIsRecognised(t *testing.T) {
 		for write := 1; write <= 4; write++ {
 			key := fmt.Sprint(lost, write)
 			failing, c := w.returning("", once.NotDone(errTimeout)), w.returning("sent", nil)
-			c.Options.Guarded, c.Options.Wait, c.Options.Erase = true, -1, lost == 4
+			c.Options.KeyTTL, c.Options.Wait = 0, -1
 			failing.Options = c.Options
 			w.runs.Store(0)
 			w.tap.Inject(faulting(write+write/3, lost, ddbtest.LoseReply())) // the second call starts with a refused put
@@ -112,7 +112,7 @@ func TestRenewalThatLandsUnseenDoesNotFenceItsOwnRun(t *testing.T) {
 func TestStoreFaultIsNeverASuccess(t *testing.T) {
 	w := onDynamoDB(t)
 	c := w.returning("sent", nil)
-	c.Options.Guarded, c.Options.Wait = true, -1
+	c.Options.KeyTTL, c.Options.Wait = 0, -1
 	w.tap.Inject(faulting(1, 12, ddbtest.LoseReply()))
 	is(t, fails(t, c, "k"), once.ErrUnavailable)
 	equal(t, "runs", w.runs.Load(), 0)
@@ -128,10 +128,11 @@ func TestStoreFaultIsNeverASuccess(t *testing.T) {
 func TestUnknownFormatIsAnError(t *testing.T) {
 	w := onDynamoDB(t)
 	gives(t, w.returning("paid", nil), "k", "paid")
-	item := w.items(t)[0]
-	item["format"] = schema.N(2)
-	_, err := w.client.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: &w.table, Item: item})
-	is(t, err, nil)
+	for _, item := range w.items(t) {
+		item["format"] = schema.N(2)
+		_, err := w.client.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: &w.table, Item: item})
+		is(t, err, nil)
+	}
 	is(t, fails(t, w.returning("rerun", nil), "k"), claims.ErrFormat)
 }
 
@@ -158,7 +159,7 @@ func TestAtomic(t *testing.T) {
 	}
 	sells("a", "1")
 	sells("a", "1")
-	w.spent(t, "PutItem TransactWriteItems PutItem")
+	w.spent(t, "PutItem TransactWriteItems PutItem Query")
 
 	expression = "not an expression"
 	if _, err := sell.Once(t.Context(), "b", "A"); err == nil || !strings.Contains(err.Error(), "rejected") {

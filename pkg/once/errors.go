@@ -47,14 +47,14 @@ func (f *Failure) Error() string {
 // until [Call.Resolve], [Call.ResolveFailed] or [Call.ResolveNotDone] settles it.
 type InDoubtError struct {
 	// Key is the originator's key, and Downstream the one that the work was given.
-	Key        string
-	Downstream Key
+	Key        string `json:"key"`
+	Downstream Key    `json:"downstream"`
 	// Fence names this doubt in a resolution.
-	Fence int64
+	Fence int64 `json:"fence"`
 	// Unrecorded is set if the work is known to have happened, and says why its result was not stored.
-	Unrecorded string
+	Unrecorded string `json:"unrecorded,omitempty"`
 	// SettlesAt is the time from which "not done" is believed.
-	SettlesAt time.Time
+	SettlesAt time.Time `json:"settlesAt"`
 }
 
 func (e *InDoubtError) Error() string {
@@ -65,7 +65,7 @@ func (e *InDoubtError) Error() string {
 }
 
 // NotDone marks err as one after which the work has certainly not happened, such as an HTTP 429 or a
-// refused connection. Even a guarded call can then run again. A timeout is never such an error.
+// refused connection. Even a call with no KeyTTL can then run again. A timeout is never such an error.
 func NotDone(err error) error {
 	if err == nil {
 		err = errors.New("not done")
@@ -76,5 +76,7 @@ func NotDone(err error) error {
 type notDone struct{ error }
 
 func (e notDone) Unwrap() error { return e.error }
+
+var errNoStore = errors.New("once: Store is not set: make one with once.DynamoDB or once.Open")
 
 func unavailable(err error) error { return fmt.Errorf("%w: %w", ErrUnavailable, err) }

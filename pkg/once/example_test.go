@@ -49,7 +49,7 @@ func ExampleCall_Resolve() {
 	store, remove := temporaryStore()
 	defer remove()
 	ctx := context.Background()
-	email := once.Call[string, string]{Store: store, Name: "email", Options: once.Options{Guarded: true},
+	email := once.Call[string, string]{Store: store, Name: "email",
 		Do: func(context.Context, once.Key, string) (string, error) { return "", errors.New("connection reset") }}
 
 	_, err := email.Once(ctx, "welcome/7", "ann@example.com")

@@ -30,8 +30,9 @@ type Middleware struct {
 	Optional bool
 	// MaxBodyBytes bounds a request's body, which is held in memory. Default 2 MiB.
 	MaxBodyBytes int64
-	// Stored reports whether a response with this status is final. Default: all but 401, 403, 408, 425, 429
-	// and 5xx. Any other frees the key; below 500 it also says that nothing happened, as [NotDone] does.
+	// Stored reports whether a response with this status is final. Default: all but 401, 403, 408, 425 and 429, and
+	// with Options.KeyTTL not 5xx either. Any other below 500 says that nothing happened, as [NotDone] does, and
+	// from 500 up that the outcome is unknown.
 	// For a final status from 400 up, see also [MarkStoredAnswer].
 	Stored func(status int) bool
 	// Logger gets the errors that callers must not see. Default [slog.Default].
@@ -79,13 +80,13 @@ func (m Middleware) Wrap(next http.Handler) (http.Handler, error) {
 	m.MaxBodyBytes = cmp.Or(m.MaxBodyBytes, task.MaxValueBytes)
 	m.Options.Wait = cmp.Or(m.Options.Wait, 10*time.Second)
 	if m.Stored == nil {
-		m.Stored = storedByDefault
+		m.Stored = m.storedByDefault
 	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { m.serve(w, r, next) }), nil
 }
 
-func storedByDefault(status int) bool {
-	return status < http.StatusInternalServerError && !slices.Contains([]int{
+func (m Middleware) storedByDefault(status int) bool {
+	return (status < http.StatusInternalServerError || m.Options.KeyTTL == 0) && !slices.Contains([]int{
 		http.StatusUnauthorized, http.StatusForbidden, http.StatusRequestTimeout, http.StatusTooEarly, http.StatusTooManyRequests,
 	}, status)
 }
@@ -139,10 +140,16 @@ func (m Middleware) serve(w http.ResponseWriter, r *http.Request, next http.Hand
 		ctx, cancel = context.WithDeadline(ctx, deadline)
 		defer cancel()
 	}
-	data, err := s.once(ctx, fingerprint(r, body), func(ctx context.Context) outcome {
-		inner := r.WithContext(ctx)
+	digest, byBytes := fingerprint(r, body)
+	s.http, s.byBytes = true, byBytes
+	data, err := s.once(ctx, digest, func(ctx context.Context) outcome {
+		inner := r.Clone(ctx)
+		offerOnlyGzip(inner)
 		inner.Body = io.NopCloser(bytes.NewReader(body))
 		next.ServeHTTP(rec, inner)
+		if err := rec.unanswered(ctx); err != nil {
+			return errorOutcome(err)
+		}
 		own = rec.outcome(m.Stored, x.storedAnswer.Load())
 		return own
 	})
@@ -159,6 +166,9 @@ func (m Middleware) serve(w http.ResponseWriter, r *http.Request, next http.Hand
 		rec.response.send(w)
 	default:
 		response, err := decodeResponse(data)
+		if err == nil {
+			response, err = response.readableBy(r)
+		}
 		if err != nil {
 			m.refuse(w, r, err)
 			return

@@ -16,7 +16,7 @@ import (
 
 func (w *world) middleware() once.Middleware {
 	return once.Middleware{
-		Store: w.store, Name: "api", Logger: slog.New(slog.DiscardHandler), Options: once.Options{Now: w.now, Wait: -1},
+		Store: w.store, Name: "api", Logger: slog.New(slog.DiscardHandler), Options: once.Options{Now: w.now, Wait: -1, KeyTTL: 24 * time.Hour},
 		Caller: func(r *http.Request) string { return r.Header.Get("User") },
 	}
 }
@@ -138,7 +138,7 @@ func TestMiddlewareNeverRerunsForALargeResponse(t *testing.T) {
 func TestMiddlewareDoubtIsResolved(t *testing.T) {
 	w := onFile(t)
 	m := w.middleware()
-	m.Options.Guarded = true
+	m.Options.KeyTTL, m.Stored = 0, func(status int) bool { return status < 500 }
 	send := w.serving(t, m, nil)
 	equal(t, "status", send("POST /?502", "k", "").Code, 502)
 	refused(t, send("POST /?502", "k", ""), 500)

@@ -2,7 +2,8 @@
 // handler, or an HTTP request with an Idempotency-Key header.
 //
 // The first call with a key claims it, does the work and records the outcome. A duplicate replays that
-// outcome, and waits for it if need be. A crashed run's claim is taken over under a new fence.
+// outcome, and waits for it if need be. Work that may have happened runs again only if its service drops
+// duplicates, and is otherwise in doubt until someone settles it.
 package once
 
 import (
@@ -31,14 +32,14 @@ func (k Key) UUID() string {
 }
 
 // Call is work that must happen once per key. I and O must survive a trip through JSON, and O may take
-// up to 2 MiB there.
+// up to 2 MiB there. An input that JSON would lose part of, such as an unexported field, is refused.
 type Call[I, O any] struct {
 	Store *Store
 	// Name separates this call's keys from those of other calls. Changing it makes every key new.
 	Name string
 	// Do does the work, and must give up when its context ends. A [*Failure] is recorded, unless it
-	// leaves an earlier run's outcome open. Any other error, or a panic, passes to the caller and frees the
-	// key for a retry with the same input.
+	// leaves an earlier run's outcome open. Any other error, or a panic, passes to the caller and leaves the
+	// key in doubt, unless it is [NotDone] or Options.KeyTTL lets the work run again.
 	Do      func(ctx context.Context, key Key, in I) (O, error)
 	Options Options
 

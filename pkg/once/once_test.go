@@ -170,7 +170,7 @@ func TestGuardedWorkRunsAgainOnlyWhenKnownNotDone(t *testing.T) {
 	onBoth(t, func(t *testing.T, w *world) {
 		guarded := func(out string, err error) call {
 			c := w.returning(out, err)
-			c.Options.Guarded = true
+			c.Options.KeyTTL = 0
 			return c
 		}
 		c := guarded("sent", nil)
@@ -282,11 +282,10 @@ func TestMisuseRunsNothing(t *testing.T) {
 		is(t, fails(t, w.returning("", nil), key), once.ErrInvalidKey)
 	}
 	for want, spoil := range map[string]func(*call){
-		"Store":   func(c *call) { c.Store = nil },
-		"Name":    func(c *call) { c.Name = "" },
-		"Do":      func(c *call) { c.Do = nil },
-		"60ns":    func(c *call) { c.Options.Lease = 60 },
-		"Guarded": func(c *call) { c.Options.Guarded, c.Options.KeyTTL = true, time.Hour },
+		"Store": func(c *call) { c.Store = nil },
+		"Name":  func(c *call) { c.Name = "" },
+		"Do":    func(c *call) { c.Do = nil },
+		"60ns":  func(c *call) { c.Options.Lease = 60 },
 	} {
 		c := w.returning("", nil)
 		spoil(&c)

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/onceward/onceward/internal/claims"
+	"github.com/onceward/onceward/internal/lossless"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -81,6 +82,12 @@ func runJSON[O, I any](ctx context.Context, s *slot, in I, work func(context.Con
 	}
 	if err != nil {
 		return out, fmt.Errorf("once: the input is not usable as JSON: %w", err)
+	}
+	// A key that has a record keeps its outcome, whatever input made it.
+	if lost := lossless.Check(in); lost != nil {
+		if current, err := s.read(ctx); err != nil || current == nil || current.Digest != digest {
+			return out, errors.Join(fmt.Errorf("once: the input is refused: %w", lost), err)
+		}
 	}
 	data, err := s.once(ctx, digest, work)
 	if err != nil {

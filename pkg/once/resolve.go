@@ -16,6 +16,12 @@ func (s *slot) resolve(ctx context.Context, fence int64, o outcome) error {
 	// The ID derives from what the resolution says, so a repeated one recognises its own success.
 	id := task.Derive("resolve", strconv.FormatInt(fence, 10), strconv.Itoa(int(o.state)), string(o.data)).String()
 	current, err := s.read(ctx)
+	if current != nil && current.Owner != nil {
+		s.inherit(current.Owner)
+		if current.Owner.HTTP && o.state == claims.Completed {
+			err = checkResponse(o.data)
+		}
+	}
 	for err == nil {
 		switch now := s.now(); {
 		case current != nil && current.Run == id:

@@ -1,11 +1,15 @@
 package once
 
 import (
+	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"strconv"
+	"time"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -56,6 +60,20 @@ func decodeResponse(data []byte) (r Response, err error) {
 	return r, err
 }
 
+// checkResponse refuses a resolution that would replay as some other response than its author meant.
+func checkResponse(data []byte) error {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.DisallowUnknownFields()
+	err := dec.Decode(&Response{})
+	if err == nil {
+		_, err = decodeResponse(data)
+	}
+	if err != nil {
+		return fmt.Errorf(`once: the result of an HTTP request is a response, such as {"status":201,"body":"BASE64"}: %w`, err)
+	}
+	return nil
+}
+
 // recorder holds a response back until it is recorded. One that outgrows the limit spills to the client.
 type recorder struct {
 	to       http.ResponseWriter
@@ -87,6 +105,20 @@ func (r *recorder) Write(p []byte) (int, error) {
 func (r *recorder) spill() {
 	r.spilled = true
 	r.response.send(r.to)
+}
+
+// unanswered returns an error if the handler gave up: its context has ended, and it has written no status, or less
+// than the length that it announced. The implicit 200 is then no answer of the handler's.
+func (r *recorder) unanswered(ctx context.Context) error {
+	ended := context.Cause(ctx)
+	if deadline, ok := ctx.Deadline(); ended == nil && ok && !time.Now().Before(deadline) {
+		ended = context.DeadlineExceeded
+	}
+	length, _ := strconv.Atoi(r.response.Header.Get("Content-Length"))
+	if ended == nil || r.spilled || (r.response.Status != 0 && len(r.response.Body) >= length) {
+		return nil
+	}
+	return fmt.Errorf("the handler returned with no whole response after its context ended: %w", ended)
 }
 
 // outcome takes whether a status is final, and whether the handler has called [MarkStoredAnswer].

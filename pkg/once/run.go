@@ -31,9 +31,12 @@ type run struct {
 func (r *run) owns(current *claims.Record) bool { return current != nil && current.Run == r.record.Run }
 
 func (r *run) claim(ctx context.Context, prev *claims.Record) (*claims.Record, error) {
-	current, err := r.swap(ctx, prev, claims.Write{Record: r.record, Now: r.now()})
+	w := claims.Write{Record: r.record, Now: r.now()}
+	r.list(&w, r.mayDoubt(r.record))
+	r.record = w.Record
+	current, err := r.swap(ctx, prev, w)
 	if err != nil {
-		// The claim may be stored. Left there it would hold up a retry, or put a guarded key in doubt.
+		// The claim may be stored. Left there it would hold up a retry, or put the key in doubt.
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), abandonTimeout)
 		defer cancel()
 		_ = r.store.Commit(ctx, r.record, r.ended(r.record, errorOutcome(err), r.rerun))

@@ -51,9 +51,9 @@ func (w *world) pass(d time.Duration) { w.skew.Add(int64(d)) }
 
 type call = once.Call[string, string]
 
-// returning is a call that counts its runs.
+// returning is a call that counts its runs, to a service that remembers keys for a day.
 func (w *world) returning(out string, err error) call {
-	return call{Store: w.store, Name: "pay", Options: once.Options{Now: w.now}, Do: func(context.Context, once.Key, string) (string, error) {
+	return call{Store: w.store, Name: "pay", Options: once.Options{Now: w.now, KeyTTL: 24 * time.Hour}, Do: func(context.Context, once.Key, string) (string, error) {
 		w.runs.Add(1)
 		return out, err
 	}}

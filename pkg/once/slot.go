@@ -22,14 +22,19 @@ const (
 // slot is one key of one call.
 type slot struct {
 	Options
-	store      claims.Store
-	key        claims.Key
-	downstream Key
-	atomic     bool
+	store        claims.Store
+	key          claims.Key
+	downstream   Key
+	name, caller string
+	// given is the options before their defaults.
+	given        Options
+	atomic, http bool
+	// byBytes, if set, is a second digest by which a record may know the input.
+	byBytes task.Digest
 }
 
-func newSlot(store *Store, o Options, name, caller, key string) (*slot, error) {
-	o, err := checkSetup(store, o, name)
+func newSlot(store *Store, given Options, name, caller, key string) (*slot, error) {
+	o, err := checkSetup(store, given, name)
 	if err != nil {
 		return nil, err
 	}
@@ -38,7 +43,7 @@ func newSlot(store *Store, o Options, name, caller, key string) (*slot, error) {
 	}
 	downstream := task.Derive("once", o.Namespace, name, caller, key)
 	return &slot{
-		Options: o, store: store.claims(),
+		Options: o, given: given, store: store.claims(), name: name, caller: caller,
 		key:        claims.Key{Space: claims.NewSpace("once", o.Namespace, name, caller), ID: key},
 		downstream: Key(fmt.Sprintf("%s%x", keyPrefix, downstream[:])),
 	}, nil
@@ -47,7 +52,7 @@ func newSlot(store *Store, o Options, name, caller, key string) (*slot, error) {
 func checkSetup(store *Store, o Options, name string) (Options, error) {
 	switch {
 	case store.claims() == nil:
-		return o, errors.New("once: Store is not set: make one with once.DynamoDB or once.Open")
+		return o, errNoStore
 	case name == "":
 		return o, errors.New("once: Name is empty: give one, so that these keys collide with no others")
 	}
@@ -71,7 +76,7 @@ func (s *slot) once(ctx context.Context, digest task.Digest, work func(context.C
 		switch now := s.now(); {
 		case current == nil && s.forgotten(), current != nil && expired(*current, now):
 			return nil, ErrExpired
-		case current != nil && current.Digest != digest:
+		case current != nil && current.Digest != digest && current.Digest != s.byBytes:
 			return nil, ErrConflict
 		case current != nil && finished(*current):
 			return s.replay(ctx, *current)
@@ -90,7 +95,7 @@ func (s *slot) once(ctx context.Context, digest task.Digest, work func(context.C
 				return nil, fmt.Errorf("%w: %w", ErrInProgress, ctx.Err())
 			}
 		case current != nil && s.inDoubt(*current, now):
-			return nil, s.doubt(*current)
+			return nil, s.report(ctx, *current)
 		default:
 			r := s.newRun(current, digest, now)
 			if current, err = r.claim(ctx, current); err == nil && r.owns(current) {
@@ -119,7 +124,12 @@ func (s *slot) inDoubt(r claims.Record, now task.Time) bool {
 	if finished(r) || held(r, now) {
 		return false
 	}
-	return r.State == claims.Unrecorded || (r.Unsure && (s.Guarded || s.atomic || r.RerunUntil <= now))
+	return r.State == claims.Unrecorded || (r.Unsure && (s.keyTTL() == 0 || r.RerunUntil <= now))
+}
+
+// mayDoubt reports whether time alone can put r in doubt.
+func (s *slot) mayDoubt(r claims.Record) bool {
+	return r.Unsure && (s.KeyTTL < Forever || r.Owner != nil)
 }
 
 func (s *slot) doubt(r claims.Record) *InDoubtError {
@@ -136,12 +146,12 @@ func (s *slot) newRun(prev *claims.Record, digest task.Digest, now task.Time) *r
 	}}
 	if prev != nil {
 		r.record.Version, r.record.Fence, r.rerun = prev.Version+1, prev.Fence+1, prev.Unsure
+		r.record.Digest, r.record.Owner = prev.Digest, prev.Owner
 	}
-	switch {
-	case r.rerun:
+	if r.rerun {
 		// The service's memory runs from the oldest run that may have reached it.
 		r.record.RerunUntil = prev.RerunUntil
-	case !s.Guarded:
+	} else {
 		r.record.RerunUntil = task.ResendUntil(now, s.KeyTTL)
 	}
 	return r
@@ -182,7 +192,8 @@ func (s *slot) ended(r claims.Record, o outcome, unsure bool) claims.Write {
 	case finished(r):
 		w.Record.LeaseUntil, w.Record.Unsure, w.Record.RerunUntil = 0, false, 0
 		w.Record.ExpiresAt, w.Record.ForgetAt = expiresAt, forgetAt
-		w.Attach(o.data, s.Erase, expiresAt)
+		// Content is kept apart, where its time to live is the retention and not the tombstone's.
+		w.Attach(o.data, string(o.data) != "{}" && string(o.data) != "null", expiresAt)
 	case o.state == claims.Unrecorded:
 		w.Record.Data = o.data
 	case o.doubt:
@@ -190,6 +201,7 @@ func (s *slot) ended(r claims.Record, o outcome, unsure bool) claims.Write {
 	case !unsure:
 		w.Record.Unsure, w.Record.ForgetAt = false, forgetAt
 	}
+	s.list(&w, o.state == claims.Unrecorded || o.doubt || s.mayDoubt(w.Record))
 	if len(o.writes) > 0 {
 		w.Atomic = transactItems(o.writes)
 	}

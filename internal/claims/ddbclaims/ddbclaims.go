@@ -111,7 +111,7 @@ func (s *store) beside(w claims.Write) (items []types.TransactWriteItem) {
 		sk := fmt.Sprintf("%s%03d", pagePrefix(w.Record), len(items))
 		put(newItem(itemKey(recordPK(key), sk), page, w.PayloadUntil))
 	}
-	switch w.Listing {
+	switch key := w.Listed(); w.Listing {
 	case claims.List:
 		put(newItem(itemKey(listPK(key.Space), key.ID), []byte{}, 0))
 	case claims.Unlist:

@@ -85,9 +85,9 @@ func (s *store) write(ctx context.Context, prev *claims.Record, w claims.Write) 
 		}
 		switch w.Listing {
 		case claims.List:
-			err = errors.Join(err, put(tx, itemKey(listKind, r.Key), nil, 0))
+			err = errors.Join(err, put(tx, itemKey(listKind, w.Listed()), nil, 0))
 		case claims.Unlist:
-			err = errors.Join(err, remove(tx, itemKey(listKind, r.Key)))
+			err = errors.Join(err, remove(tx, itemKey(listKind, w.Listed())))
 		}
 		return err
 	})
