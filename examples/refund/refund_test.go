@@ -91,6 +91,7 @@ func TestAnythingElseIsRejectedWithTheReasonAndAnExample(t *testing.T) {
 		`"1.200" is ambiguous`:   agent.Text("refund 1.200 for order A-1"),
 		`"-5" is not a number`:   agent.Text("refund -5 for order A-1"),
 		"too large":              agent.Text("refund 99999999999999999999 for order A-1"),
+		"an invisible character": agent.Text("refund 12 for order A-1.\x00"),
 		"not a refund request":   agent.Text("hello"),
 		"not above zero":         data(`{"order":"A-1","amountCents":-1}`),
 		"whole number of cents":  data(`{"order":"A-1","amountCents":12.5}`),
@@ -199,6 +200,18 @@ func TestALongReplyIsWholeOrMarkedAsCut(t *testing.T) {
 	r.Want(r.Task(), task.Completed)
 	if parts := r.Task().Artifacts()[0].Parts; len(parts[1].Data) < 800_000 || string(parts[2].Data) != `{"order":"C","amountCents":1,"payment":{"cut":true,"start":""}}` {
 		t.Errorf("the list's receipts have %d bytes, and %.100s", len(parts[1].Data), parts[2].Data)
+	}
+}
+
+func TestAListWhoseReceiptsPassTheTasksLimitCompletes(t *testing.T) {
+	const children = task.MaxResultBytes/task.MaxValueBytes + 1
+	list := strings.Repeat(`,{"order":"A","amountCents":1}`, children)[1:]
+	r := start(t, &service{reply: strings.Repeat("a", task.MaxValueBytes-3000)}, data(`{"refunds":[`+list+`]}`))
+	r.Drain(time.Minute)
+	rec := r.Task()
+	r.Want(rec, task.Completed)
+	if parts := rec.Artifacts()[0].Parts; len(parts) != children || !slices.ContainsFunc(parts, func(p task.Part) bool { return strings.Contains(p.Text, "is cut") }) {
+		t.Errorf("%d receipts, want %d, of which one names its task", len(parts), children)
 	}
 }
 

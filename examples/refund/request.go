@@ -144,6 +144,9 @@ func (p parser) parseText(text string) (request, error) {
 	req := request{Refund: Refund{Order: m[2], AmountCents: cents}}
 	if !p.lax {
 		req.Order = strings.TrimRightFunc(req.Order, func(r rune) bool { return unicode.Is(unicode.Terminal_Punctuation, r) || r == '…' })
+		if strings.ContainsFunc(req.Order, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+			return request{}, fmt.Errorf("the order %.60q holds an invisible character", req.Order)
+		}
 	}
 	return req, req.check()
 }
