@@ -189,6 +189,8 @@ func TestADoubtWithNoOwnerIsListedOnceACallMeetsIt(t *testing.T) {
 		digest, err := task.DigestJSON([]byte(`"in"`))
 		is(t, err, nil)
 		w.putUnowned(t, "pay", "", "k", claims.Record{State: claims.InProgress, Digest: digest, Unsure: true, LeaseUntil: 1})
+		w.putUnowned(t, "outbox", "", "message", claims.Record{State: claims.InProgress, Unsure: true, Data: []byte("hello")})
+		equal(t, "a message is a doubt", w.doubts(t)["message"].Key, "")
 		_, found := w.doubts(t)["k"]
 		equal(t, "found before a call", found, w.client == nil)
 		doubt := as[*once.InDoubtError](t, fails(t, w.returning("again", nil), "k"))

@@ -65,7 +65,11 @@ func (s *Store) unlisted(ctx context.Context, yield func(Doubt, error) bool) {
 	}
 	o, _ := Options{KeyTTL: Forever}.withDefaults() // these are valid, and leave it to each record when its repeats end
 	unknown := slot{Options: o}
-	records, err := file.Select(ctx, func(r claims.Record) bool { return r.Owner == nil && unknown.inDoubt(r, o.now()) })
+	records, err := file.Select(ctx, func(r claims.Record) bool {
+		// An outbox may share the file. Its open records hold a message, and a call's hold nothing.
+		isCall := r.State == claims.Unrecorded || (len(r.Data) == 0 && r.Payload.Size == 0)
+		return isCall && r.Owner == nil && unknown.inDoubt(r, o.now())
+	})
 	if err != nil {
 		yield(Doubt{}, unavailable(err))
 	}
