@@ -143,7 +143,7 @@ var replays = []mutant{
 	{
 		guarantee: "G4", safeguard: "an executor's turn does not end while an effect that it made is unreached",
 		file: "internal/step/pause.go", test: test{"pkg/agent/executor", "TestAChangedExecutorCannotEndATurnWithAQuestionAndSoHideAnEffect"},
-		snippet:     "if name == TurnQuestion {",
+		snippet:     "if name == task.TurnQuestion {",
 		replacement: "if false {",
 	},
 	{
