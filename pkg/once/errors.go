@@ -8,7 +8,8 @@ import (
 
 // The errors to test for with [errors.Is].
 var (
-	// ErrInvalidKey says that a key is not 1 to 255 bytes of printable UTF-8.
+	// ErrInvalidKey says that a key is not 1 to 255 bytes of printable UTF-8, or is new and has a space at either end or
+	// an invisible character.
 	ErrInvalidKey = errors.New("once: invalid key")
 	// ErrConflict says that the key was used with other input.
 	ErrConflict = errors.New("once: the key was used with other input; new work needs a new key")

@@ -182,6 +182,8 @@ func (m Middleware) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	_, doubt := errors.AsType[*InDoubtError](err)
 	failure, failed := errors.AsType[*Failure](err)
 	switch {
+	case errors.Is(err, ErrInvalidKey):
+		problem(w, http.StatusBadRequest, "Idempotency-Key is malformed", "It has a space at either end, or an invisible character.")
 	case errors.Is(err, ErrConflict):
 		problem(w, http.StatusUnprocessableEntity, "Idempotency-Key is already used", "It was sent with another method, path or body. A new request needs a new key.")
 	case errors.Is(err, ErrExpired):

@@ -278,7 +278,7 @@ func TestScopesShareNeitherRecordsNorDownstreamKeys(t *testing.T) {
 
 func TestMisuseRunsNothing(t *testing.T) {
 	w := onFile(t)
-	for _, key := range []string{"", "a\n", "\xff", strings.Repeat("k", 256)} {
+	for _, key := range []string{"", "a\n", "\xff", "K ", "K\u2060", strings.Repeat("k", 256)} {
 		is(t, fails(t, w.returning("", nil), key), once.ErrInvalidKey)
 	}
 	for want, spoil := range map[string]func(*call){

@@ -63,7 +63,8 @@ func checkSetup(store *Store, o Options, name string) (Options, error) {
 func (s *slot) once(ctx context.Context, digest task.Digest, work func(context.Context) outcome) ([]byte, error) {
 	var current *claims.Record // nil while the key is taken to be new, which spares a new call a read
 	var err error
-	if s.forgotten() {
+	lookalike := task.CheckNewKey("The key", s.key.ID)
+	if s.forgotten() || lookalike != nil {
 		if current, err = s.read(ctx); err != nil {
 			return nil, err
 		}
@@ -74,6 +75,8 @@ func (s *slot) once(ctx context.Context, digest task.Digest, work func(context.C
 			return nil, err
 		}
 		switch now := s.now(); {
+		case current == nil && lookalike != nil:
+			return nil, fmt.Errorf("%w: %v", ErrInvalidKey, lookalike)
 		case current == nil && s.forgotten(), current != nil && expired(*current, now):
 			return nil, ErrExpired
 		case current != nil && current.Digest != digest && current.Digest != s.byBytes:
