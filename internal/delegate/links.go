@@ -14,10 +14,10 @@ import (
 
 	"github.com/onceward/onceward/internal/callback"
 	"github.com/onceward/onceward/internal/remote"
-	"github.com/onceward/onceward/internal/service"
 	"github.com/onceward/onceward/internal/step"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/tracing"
 	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/pkg/agent"
 )
@@ -107,26 +107,20 @@ func (l *Links) Send(ctx context.Context, parent *task.Head, name string, link *
 	if link.Kind == task.RemoteLink {
 		return l.sendRemote(ctx, parent, link, taskID, m)
 	}
-	req := service.Send{
-		Caller: parent.Key.Caller, Dialect: task.V10, TaskID: taskID, ContextID: parent.ContextID, Message: m,
-		Parent: parent.AsParent(name),
-	}
-	sent, err := (&service.Service{Store: l.Store, Log: l.Log}).Send(ctx, req)
-	if err == nil {
-		return started(task.Started{TaskID: sent.Key.ID})
-	}
-	if task.CauseOf(err) == task.Unavailable {
-		return step.Outcome{Err: err}
+	cmd := task.Send{
+		Key: task.Key{Caller: parent.Key.Caller, ID: taskID}, ContextID: parent.ContextID, Message: m, Digest: m.Digest(),
+		Request: l.Store.Nonce(), Trace: tracing.From(ctx), Parent: parent.AsParent(name),
 	}
 	if taskID == "" {
-		// The child may have expired, or been canceled before it began. Either way it has reported, or will.
-		child, err := l.Store.Head(ctx, task.Key{Caller: req.Caller, ID: task.IDForMessage(m.ID)})
-		if err != nil {
-			return step.Outcome{Err: err}
-		}
-		if child.ChildOf(req.Parent) && (child.State == task.Canceled || child.Digest == m.Digest()) {
-			return started(task.Started{TaskID: child.Key.ID})
-		}
+		cmd.Origin, cmd.Key.ID = task.ByMessageID, task.IDForMessage(m.ID)
+	}
+	child, _, err := l.Store.Send(ctx, cmd)
+	switch {
+	case err != nil && task.CauseOf(err) == "":
+		return step.Outcome{Err: err}
+	// A child that has expired, or was canceled before it began, has reported or will.
+	case err == nil, taskID == "" && child.ChildOf(cmd.Parent) && (child.State == task.Canceled || child.Digest == cmd.Digest):
+		return started(task.Started{TaskID: cmd.Key.ID})
 	}
 	return step.Outcome{Failure: &task.Failure{Code: string(task.CauseOf(err)), Message: err.Error()}}
 }

@@ -2,9 +2,7 @@ package service
 
 import (
 	"context"
-	"errors"
 
-	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/tracing"
@@ -20,8 +18,6 @@ type Send struct {
 	ContextID    string
 	Message      task.Message
 	Subscription *task.Subscription
-	// Parent is set when a task of this deployment makes a child.
-	Parent *task.Parent
 }
 
 // Sent is the task as it was once the message had been accepted.
@@ -38,17 +34,7 @@ func (s *Service) Send(ctx context.Context, req Send) (Sent, error) {
 		return Sent{}, err
 	}
 	cmd.Request, cmd.Trace = s.Store.Nonce(), tracing.From(ctx)
-	// Try registering first, since a duplicate learns the task from the failure. A message that could not
-	// make a task is refused without a write; it may still be for one that exists.
-	rec := store.Blank(cmd.Key)
-	change, err := s.Store.Apply(ctx, rec, cmd)
-	if absent := err; rec.Version == 0 && task.CauseOf(absent) != "" {
-		if err = s.Store.Refresh(ctx, rec); err == nil {
-			change, err = s.Store.Apply(ctx, rec, cmd)
-		} else if errors.Is(err, registry.ErrNotFound) {
-			err = absent
-		}
-	}
+	rec, change, err := s.Store.Send(ctx, cmd)
 	if err != nil {
 		return Sent{}, s.refusal(ctx, cmd.Key, err)
 	}
@@ -58,7 +44,7 @@ func (s *Service) Send(ctx context.Context, req Send) (Sent, error) {
 func (req Send) command() (task.Send, error) {
 	cmd := task.Send{
 		Key: task.Key{Caller: req.Caller, ID: req.TaskID}, ContextID: req.ContextID, Message: req.Message,
-		Subscription: req.Subscription, Parent: req.Parent,
+		Subscription: req.Subscription,
 	}
 	switch {
 	case req.Dialect == task.V01:

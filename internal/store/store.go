@@ -54,6 +54,22 @@ func Blank(key task.Key) *Record {
 	return &Record{Task: task.Task{Head: task.Head{Key: key}}}
 }
 
+// Send carries out a message, and returns its task. It tries to register the task first, so that a new one costs no read
+// and a duplicate learns the task from the failure. A message that could not make a task is refused without a write, and
+// may still be for one that exists.
+func (s *Store) Send(ctx context.Context, cmd task.Send) (*Record, task.Change, error) {
+	rec := Blank(cmd.Key)
+	change, err := s.Apply(ctx, rec, cmd)
+	if absent := err; rec.Version == 0 && task.CauseOf(absent) != "" {
+		if err = s.Refresh(ctx, rec); err == nil {
+			change, err = s.Apply(ctx, rec, cmd)
+		} else if errors.Is(err, registry.ErrNotFound) {
+			err = absent
+		}
+	}
+	return rec, change, err
+}
+
 // Apply carries out cmd and leaves rec at the version that cmd made, or on which it was last decided.
 // If the error is no refusal or other verdict of the lifecycle, cmd may or may not have been applied.
 func (s *Store) Apply(ctx context.Context, rec *Record, cmd task.Command) (task.Change, error) {
