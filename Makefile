@@ -16,12 +16,12 @@ in-modules = status=0; for module in $(MODULES); do (cd "$$module" && $(1)) || s
 
 # All tests share one DynamoDB Local: the one at ONCEWARD_TEST_DYNAMODB, or else one started for this run.
 test:
-	@go run ./internal/ddblocal/with $(MAKE) --no-print-directory test-modules
+	@go run ./test/with $(MAKE) --no-print-directory test-modules
 
 # Tests the packages that `grep $(1)` selects, with the flags $(2). The race detector needs cgo.
 go-test = printf '%s\n' $$packages | grep $(1) '$(WITHOUT_RACE)' | xargs -r env $(if $(filter -race,$(2)),CGO_ENABLED=1) go test $(2)
 
-test-modules: MODULES := $(filter-out ./internal/bench/temporal,$(MODULES))
+test-modules: MODULES := $(filter-out ./test/bench/temporal,$(MODULES))
 test-modules:
 	@$(call in-modules,packages=$$(go list ./...) && $(call go-test,-Ev,$(TESTFLAGS)) && $(call go-test,-E,$(filter-out -race,$(TESTFLAGS))))
 
@@ -35,21 +35,21 @@ lint:
 # Removes each safeguard in turn, and fails unless a test notices. MUTANTFLAGS='-only fence' takes some.
 .PHONY: mutants
 mutants:
-	@go run ./internal/ddblocal/with go run ./internal/mutants $(MUTANTFLAGS)
+	@go run ./test/with go run ./test/mutants $(MUTANTFLAGS)
 
 # What `make test` holds later versions to: see docs/compatibility.md.
 .PHONY: baseline fixtures
 baseline:
-	go test ./internal/compat -run Baseline -rewrite
+	go test ./test/compat -run Baseline -rewrite
 
 fixtures:
-	go test ./internal/compat -run Fixtures -rewrite
+	go test ./test/compat -run Fixtures -rewrite
 
 # Measures each figure of docs/performance.md beside its baseline. BENCH=Send takes some.
 BENCH ?= .
 .PHONY: bench
 bench:
-	ONCEWARD_TEST_DYNAMODB= go test ./internal/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m
+	ONCEWARD_TEST_DYNAMODB= go test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 30m
 
 dist:
 	.ci/dist "$(DIST)" $(PLATFORMS)
@@ -63,10 +63,10 @@ SOAK_TASKS ?= 10000
 soak: soak-sim soak-functions
 
 soak-sim:
-	go test ./internal/sim -run Schedules -seeds 100000 -timeout 0 -v
+	go test ./test/sim -run Schedules -seeds 100000 -timeout 0 -v
 
 soak-functions:
-	go run ./internal/emulated/soak -tasks $(SOAK_TASKS)
+	go run ./test/emulated/soak -tasks $(SOAK_TASKS)
 
 # `onceward init` copies the rest of this file into each new project.
 

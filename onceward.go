@@ -8,7 +8,7 @@ package onceward
 import (
 	"embed"
 
-	"github.com/onceward/onceward/internal/scaffold"
+	"github.com/onceward/onceward/internal/cli"
 )
 
 // Only a package in this directory can embed these files. It hands them over, since to export them would
@@ -18,4 +18,4 @@ import (
 //go:embed functions/send/main.go functions/get/main.go functions/webhook/main.go
 var repository embed.FS
 
-func init() { scaffold.Repository = repository }
+func init() { cli.Repository = repository }

@@ -17,7 +17,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/client"
 	"github.com/onceward/onceward/pkg/once"
 )
@@ -69,14 +69,14 @@ func TestKilledClientEndsWithOneTask(t *testing.T) {
 	defer proxy.Close()
 	env := callerEnv(proxy.URL)
 
-	table := ddbtest.TableName(t)
-	if err := once.CreateTable(t.Context(), ddbtest.Client(t), table); err != nil {
+	table := storetest.TableName(t)
+	if err := once.CreateTable(t.Context(), storetest.Client(t), table); err != nil {
 		t.Fatal(err)
 	}
 	intents := 0
 	for _, outbox := range [][]string{
 		{"send", "--outbox", filepath.Join(t.TempDir(), "outbox.db")},
-		{"send", "--outbox-table", table, "--dynamodb", ddbtest.Endpoint(t)},
+		{"send", "--outbox-table", table, "--dynamodb", storetest.Endpoint(t)},
 	} {
 		send := func(args ...string) []string { return slices.Concat(outbox, args) }
 		for name, at := range map[string]trap{

@@ -17,9 +17,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 )
 
 const refundText = "refund 12.00 for order A-1"
@@ -49,7 +49,7 @@ func TestPrintedCurlCommandReplays(t *testing.T) {
 func TestKilledWhilePayingPaysAgainUnderTheSameKey(t *testing.T) {
 	for name, args := range map[string][]string{
 		"embedded":       {"--data", t.TempDir()},
-		"dynamodb url":   {"--dynamodb", ddbtest.Endpoint(t), "--table", ddbtest.TableName(t)},
+		"dynamodb url":   {"--dynamodb", storetest.Endpoint(t), "--table", storetest.TableName(t)},
 		"dynamodb local": {"--dynamodb", "local", "--data", t.TempDir()},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -102,7 +102,7 @@ func awaitClosed(t *testing.T, addr string) {
 }
 
 func TestProcessesShareATable(t *testing.T) {
-	args := []string{"--dynamodb", ddbtest.Endpoint(t), "--table", ddbtest.TableName(t), "--token", "alice=a", "--token", "bob=b"}
+	args := []string{"--dynamodb", storetest.Endpoint(t), "--table", storetest.TableName(t), "--token", "alice=a", "--token", "bob=b"}
 	one, two := startDev(t, args...), startDev(t, args...)
 	one.send("t-1", refundText, `"replayed":false`, "Authorization", "Bearer a")
 	two.send("t-1", refundText, `"replayed":true`, "Authorization", "Bearer a")
@@ -181,7 +181,7 @@ func TestEachNewDataDirectoryOrTableHasKeysOfItsOwn(t *testing.T) {
 	}
 	seen := map[string]bool{}
 	for i, args := range [][]string{
-		{"--data", existing}, {"--data", t.TempDir()}, {"--data", t.TempDir()}, {"--dynamodb", ddbtest.Endpoint(t), "--table", ddbtest.TableName(t)},
+		{"--data", existing}, {"--data", t.TempDir()}, {"--data", t.TempDir()}, {"--dynamodb", storetest.Endpoint(t), "--table", storetest.TableName(t)},
 	} {
 		s := startDev(t, append(args, "--payments", payments.URL)...)
 		s.send("t-1", refundText, `"replayed":false`)

@@ -10,16 +10,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/onceward/onceward/internal/auth"
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/api"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
 
 func TestKeys(t *testing.T) {
-	client, table := ddbtest.Client(t), ddbtest.TableName(t)
+	client, table := storetest.Client(t), storetest.TableName(t)
 	keys := func(code int, says string, args ...string) string {
 		t.Helper()
-		return run(t, nil, code, says, append([]string{"keys", "--dynamodb", ddbtest.Endpoint(t), "--table", table}, args...)...)
+		return run(t, nil, code, says, append([]string{"keys", "--dynamodb", storetest.Endpoint(t), "--table", table}, args...)...)
 	}
 	keys(3, "does not exist", "list")
 	if err := ddbregistry.CreateTable(t.Context(), client, table); err != nil {
@@ -32,7 +32,7 @@ func TestKeys(t *testing.T) {
 
 	r := httptest.NewRequest(http.MethodPost, "/", nil)
 	r.Header.Set("Authorization", "Bearer "+strings.TrimSpace(keys(0, "cannot be shown again", "create", "billing")))
-	if caller, err := auth.NewAPIKeys(client, table).Caller(r); caller != "billing" {
+	if caller, err := api.NewAPIKeys(client, table).Caller(r); caller != "billing" {
 		t.Fatal(caller, err)
 	}
 	var second struct{ ID, Key string }
@@ -66,7 +66,7 @@ func TestKeys(t *testing.T) {
 		}
 	}))
 	defer cloudFormation.Close()
-	env := []string{"AWS_ENDPOINT_URL=" + cloudFormation.URL, "AWS_ENDPOINT_URL_DYNAMODB=" + ddbtest.Endpoint(t)}
+	env := []string{"AWS_ENDPOINT_URL=" + cloudFormation.URL, "AWS_ENDPOINT_URL_DYNAMODB=" + storetest.Endpoint(t)}
 	run(t, env, 2, "no AWS region", "keys", "list", "--stack", "prod")
 	run(t, env, 0, second.ID, "keys", "list", "--stack", "prod", "--region", "us-east-1")
 	env = append(env, "AWS_REGION=eu-west-1")

@@ -9,7 +9,7 @@ import (
 	"github.com/onceward/onceward/examples/refund"
 	"github.com/onceward/onceward/examples/refund/card"
 	"github.com/onceward/onceward/internal/cli"
-	"github.com/onceward/onceward/internal/demo"
+	"github.com/onceward/onceward/internal/dev/demo"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/local"
 )

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 )
 
 const patience = 3 * time.Minute
@@ -33,7 +33,7 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asCommand) != "" {
 		main()
 	}
-	ddbtest.Main(m)
+	storetest.Main(m)
 }
 
 // command runs in a directory of its own, and sees none of the user's AWS settings.

@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 )
 
 const printedSecret = `signed with (whsec_\S+)`
@@ -24,7 +24,7 @@ func TestDevKeepsItsSecretAcrossRestarts(t *testing.T) {
 }
 
 func TestSecrets(t *testing.T) {
-	where := []string{"--dynamodb", ddbtest.Endpoint(t), "--table", ddbtest.TableName(t)}
+	where := []string{"--dynamodb", storetest.Endpoint(t), "--table", storetest.TableName(t)}
 	secrets := func(code int, says string, args ...string) string {
 		t.Helper()
 		return run(t, nil, code, says, append(append([]string{"secrets"}, args...), where...)...)

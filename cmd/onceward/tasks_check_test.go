@@ -14,9 +14,9 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/onceward/onceward/internal/ddblocal"
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/dev/ddblocal"
 	"github.com/onceward/onceward/internal/operator"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 )
 
 // place is where a dev keeps its tasks.
@@ -42,7 +42,7 @@ func onBothRegistries(t *testing.T, test func(*testing.T, place)) {
 	})
 	t.Run("dynamodb", func(t *testing.T) {
 		t.Parallel()
-		url, table := ddbtest.Endpoint(t), ddbtest.TableName(t)
+		url, table := storetest.Endpoint(t), storetest.TableName(t)
 		test(t, place{flags: []string{"--dynamodb", url, "--table", table}, table: table, stored: func() []byte {
 			out, err := dynamodb.NewFromConfig(ddblocal.Config(url)).Scan(t.Context(), &dynamodb.ScanInput{TableName: &table, ConsistentRead: new(true)})
 			if err != nil {

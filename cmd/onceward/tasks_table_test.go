@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 )
 
 const operatorARN = "arn:aws:sts::123456789012:assumed-role/OnCall/kim"
@@ -33,13 +33,13 @@ func mockStacks(t *testing.T, table string, stacks map[string][]string) []string
 			`</member></Stacks></DescribeStacksResult></DescribeStacksResponse>`, name, parameters, table)
 	}))
 	t.Cleanup(s.Close)
-	return []string{"AWS_REGION=eu-west-1", "AWS_ENDPOINT_URL=" + s.URL, "AWS_ENDPOINT_URL_DYNAMODB=" + ddbtest.Endpoint(t)}
+	return []string{"AWS_REGION=eu-west-1", "AWS_ENDPOINT_URL=" + s.URL, "AWS_ENDPOINT_URL_DYNAMODB=" + storetest.Endpoint(t)}
 }
 
 func TestTasksOnATableAndAStack(t *testing.T) {
 	t.Parallel()
-	payments, table := newEndpoint(t), ddbtest.TableName(t)
-	o := onCall{t: t, where: []string{"--dynamodb", ddbtest.Endpoint(t), "--table", table}}
+	payments, table := newEndpoint(t), storetest.TableName(t)
+	o := onCall{t: t, where: []string{"--dynamodb", storetest.Endpoint(t), "--table", table}}
 	o.run(3, "does not exist", "list")
 	dev := startDev(t, append(o.where, "--payments", payments.url, "--max-attempts", "1", "--retention", "1h")...)
 	dev.submit("guarded", guardedRefund, "parked")

@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/examples/refund"
-	"github.com/onceward/onceward/internal/devstack"
+	"github.com/onceward/onceward/internal/dev"
 	"github.com/onceward/onceward/internal/operator"
 	"github.com/onceward/onceward/internal/task"
 )
@@ -213,7 +213,7 @@ func TestTasksWithNoDevRunning(t *testing.T) {
 
 // giveUp lets the data in dir run four days from now, until a subscription is given up.
 func giveUp(t *testing.T, dir string) {
-	table, err := devstack.OpenEmbedded(filepath.Join(dir, "registry.db"))
+	table, err := dev.OpenEmbedded(filepath.Join(dir, "registry.db"))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -224,7 +224,7 @@ func giveUp(t *testing.T, dir string) {
 	}
 	ctx, stop := context.WithTimeout(t.Context(), patience)
 	defer stop()
-	stack, err := devstack.Start(ctx, devstack.Config{
+	stack, err := dev.Start(ctx, dev.Config{
 		Table: table, Agent: agent, Now: func() time.Time { return time.Now().Add(96 * time.Hour) },
 		Observe: func(_ context.Context, _ *task.Head, change *task.Change) {
 			if change.Head.Retained() {

@@ -5,14 +5,14 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/agent/agenttest"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
 
 func TestNoCrashOrRaceRepeatsAnEffect(t *testing.T) {
-	db, table := ddbtest.Client(t), ddbtest.TableName(t)
+	db, table := storetest.Client(t), storetest.TableName(t)
 	if err := ddbregistry.CreateTable(t.Context(), db, table); err != nil {
 		t.Fatal(err)
 	}

@@ -17,14 +17,14 @@ import (
 
 	"github.com/onceward/onceward/examples/procurement"
 	"github.com/onceward/onceward/examples/procurement/demo"
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
 	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/rig"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
 
-func TestMain(m *testing.M) { ddbtest.Main(m) }
+func TestMain(m *testing.M) { storetest.Main(m) }
 
 // world is the agent with a scripted model, the demo services and a stock table.
 type world struct {
@@ -47,7 +47,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T, script ...string) *world {
-	w := &world{t: t, script: script, db: ddbtest.Client(t), stock: ddbtest.TableName(t), faults: map[string]func(http.ResponseWriter, func()){}}
+	w := &world{t: t, script: script, db: storetest.Client(t), stock: storetest.TableName(t), faults: map[string]func(http.ResponseWriter, func()){}}
 	w.ok(demo.CreateStock(t.Context(), w.db, w.stock))
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /v1/messages", w.model)
@@ -83,7 +83,7 @@ func (w *world) ok(err error) {
 
 // start sends the request to a deployment on DynamoDB Local.
 func (w *world) start() *rig.Rig {
-	table := ddbtest.TableName(w.t)
+	table := storetest.TableName(w.t)
 	w.ok(ddbregistry.CreateTable(w.t.Context(), w.db, table))
 	r := rig.On(w.t, registry.Of(ddbregistry.New(w.db, table)), w.agent.Run)
 	r.Send(agent.Text("We need 2 docks and 3 monitors."))

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/examples/refund"
-	"github.com/onceward/onceward/internal/rig"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -40,14 +40,14 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, cmp.Or(s.reply, `{"id":9007199254740993}`))
 }
 
-func start(t *testing.T, s *service, first agent.Part) *rig.Rig {
+func start(t *testing.T, s *service, first agent.Part) *testkit.Rig {
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
 	a, err := refund.New(server.URL)
 	if err != nil {
 		t.Fatal(err)
 	}
-	r := rig.New(t, a.Run)
+	r := testkit.NewRig(t, a.Run)
 	r.Send(first)
 	return r
 }
@@ -238,7 +238,7 @@ func TestATaskThatIsUnderWayOnALaxReadingFinishes(t *testing.T) {
 			_, err := pay.Once(ctx, "pay", c.read)
 			return cmp.Or(err, io.ErrUnexpectedEOF)
 		}
-		r := rig.New(t, func(ctx context.Context, t agent.Task) error { return run(ctx, t) })
+		r := testkit.NewRig(t, func(ctx context.Context, t agent.Task) error { return run(ctx, t) })
 		r.Send(c.request)
 		r.Wake()
 		deployed, err := refund.New(server.URL)

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onceward/onceward/internal/console"
 	"github.com/onceward/onceward/internal/operator"
 )
 
@@ -31,7 +30,7 @@ Open the address that it prints. It holds a token, which is new on each start.`,
 			"console --dynamodb http://127.0.0.1:8000 --table shared"),
 		Args: noArgs,
 		RunE: action(func(cmd *cobra.Command, _ []string) error {
-			if host, _, err := net.SplitHostPort(addr); err != nil || !console.IsLoopback(host) {
+			if host, _, err := net.SplitHostPort(addr); err != nil || !operator.IsLoopback(host) {
 				return usagef("--addr %s is not a loopback HOST:PORT, such as 127.0.0.1:8090; from another machine, forward the port with ssh -L", word(addr))
 			}
 			d, err := flags.open(cmd)
@@ -43,13 +42,13 @@ Open the address that it prints. It holds a token, which is new on each start.`,
 				return err
 			}
 			defer listener.Close()
-			c := console.Console{Desk: d.Desk, Where: d.where, Who: d.who(), Token: rand.Text(), Refresh: refresh}
+			c := operator.Console{Admin: d.Admin, Where: d.where, Who: d.who(), Token: rand.Text(), Refresh: refresh}
 			cmd.PrintErrf("Serving %s as %s. Whoever has this address on this machine can act as you:\n", d.where, plain(c.Who))
 			fmt.Fprintln(cmd.OutOrStdout(), c.URL(localURL(listener.Addr().(*net.TCPAddr))))
 
 			out := newPrinter(cmd.ErrOrStderr())
 			out.begin("")
-			return serve(cmd.Context(), listener, c.Before(http.RedirectHandler(console.Path, http.StatusFound)), slog.New(lineHandler{printer: out}))
+			return serve(cmd.Context(), listener, c.Before(http.RedirectHandler(operator.ConsolePath, http.StatusFound)), slog.New(lineHandler{printer: out}))
 		}),
 	}
 	flags.add(cmd)
@@ -58,6 +57,6 @@ Open the address that it prints. It holds a token, which is new on each start.`,
 	return cmd
 }
 
-func devConsole(d operator.Desk, where string) console.Console {
-	return console.Console{Desk: d, Where: "dev: " + where, Who: systemUser(), Token: rand.Text(), Refresh: time.Second}
+func devConsole(d operator.Admin, where string) operator.Console {
+	return operator.Console{Admin: d, Where: "dev: " + where, Who: systemUser(), Token: rand.Text(), Refresh: time.Second}
 }

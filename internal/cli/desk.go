@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onceward/onceward/internal/operator"
-	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
@@ -30,7 +29,7 @@ type deskFlags struct {
 
 // desk is a deployment as an operator reaches it. It holds nothing that needs closing.
 type desk struct {
-	operator.Desk
+	operator.Admin
 	// where describes the deployment to a person.
 	where string
 	// who returns the operator's name for the journal. With --stack its first call asks AWS.
@@ -84,10 +83,10 @@ func (f *deskFlags) openTable(cmd *cobra.Command) (desk, error) {
 	if err != nil {
 		return d, t.explain(err)
 	}
-	tasks := registry.Of(ddbregistry.New(t.client, t.table))
+	tasks := store.RegistryOf(ddbregistry.New(t.client, t.table))
 	remembered, _, err := (&store.Store{Registry: tasks}).Settings(cmd.Context())
 	d.settings.Namespace = cmp.Or(remembered.Namespace, d.settings.Namespace)
-	d.Desk = d.settings.desk(tasks)
+	d.Admin = d.settings.desk(tasks)
 	return d, t.explain(err)
 }
 

@@ -13,9 +13,9 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/onceward/onceward/internal/embedded"
 	"github.com/onceward/onceward/internal/operator"
 	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/embedded"
 )
 
 // dataWait bounds the wait for a dev that is starting or stopping, and for its answer.
@@ -33,26 +33,26 @@ func openData(dir string) (desk, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return desk{}, exitError{exitNotFound, fmt.Errorf("no dev has kept tasks in %s; for one that runs with --dynamodb URL, pass that flag here too", dir)}
 	}
-	return desk{Desk: dataDesk(dir), where: "the data in " + word(dir), who: systemUser, data: dir}, err
+	return desk{Admin: dataDesk(dir), where: "the data in " + word(dir), who: systemUser, data: dir}, err
 }
 
 func (d dataDesk) List(ctx context.Context, f operator.Filter) (operator.Page, error) {
-	return callData(ctx, string(d), operator.Desk.List, f)
+	return callData(ctx, string(d), operator.Admin.List, f)
 }
 
 func (d dataDesk) Show(ctx context.Context, ref operator.Ref) (operator.Report, error) {
-	return callData(ctx, string(d), operator.Desk.Show, ref)
+	return callData(ctx, string(d), operator.Admin.Show, ref)
 }
 
 func (d dataDesk) Tree(ctx context.Context, ref operator.Ref) (operator.Node, error) {
-	return callData(ctx, string(d), operator.Desk.Tree, ref)
+	return callData(ctx, string(d), operator.Admin.Tree, ref)
 }
 
 func (d dataDesk) Act(ctx context.Context, a operator.Action) (operator.Summary, error) {
-	return callData(ctx, string(d), operator.Desk.Act, a)
+	return callData(ctx, string(d), operator.Admin.Act, a)
 }
 
-func callData[I, O any](ctx context.Context, dir string, method func(operator.Desk, context.Context, I) (O, error), in I) (out O, err error) {
+func callData[I, O any](ctx context.Context, dir string, method func(operator.Admin, context.Context, I) (O, error), in I) (out O, err error) {
 	ctx, cancel := context.WithTimeout(ctx, dataWait)
 	defer cancel()
 	d, release, err := reachData(ctx, dir)
@@ -63,7 +63,7 @@ func callData[I, O any](ctx context.Context, dir string, method func(operator.De
 	return out, errors.Join(err, release())
 }
 
-func reachData(ctx context.Context, dir string) (_ operator.Desk, release func() error, _ error) {
+func reachData(ctx context.Context, dir string) (_ operator.Admin, release func() error, _ error) {
 	lock, address, err := lockOrFindDev(ctx, dir)
 	if err != nil {
 		return nil, nil, err
@@ -103,7 +103,7 @@ func lockOrFindDev(ctx context.Context, dir string) (_ io.Closer, address deskAd
 	}
 }
 
-func openDataFile(dir string) (operator.Desk, *embedded.Registry, error) {
+func openDataFile(dir string) (operator.Admin, *embedded.Registry, error) {
 	s, err := dataSettings(dir)
 	if err != nil {
 		return nil, nil, err

@@ -14,11 +14,10 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/smithy-go/middleware"
 
-	"github.com/onceward/onceward/internal/ddblocal"
-	"github.com/onceward/onceward/internal/embedded"
+	"github.com/onceward/onceward/internal/dev/ddblocal"
 	"github.com/onceward/onceward/internal/operator"
-	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/embedded"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
 
@@ -65,7 +64,7 @@ func readTable(s settings, t target, work func(operator.Direct, *dynamodb.Client
 	client := dynamodb.New(t.client.Options(), func(o *dynamodb.Options) {
 		o.APIOptions = append(slices.Clip(o.APIOptions), refuseWrites)
 	})
-	return t.explain(work(s.desk(registry.Of(ddbregistry.New(client, t.table))), client))
+	return t.explain(work(s.desk(store.RegistryOf(ddbregistry.New(client, t.table))), client))
 }
 
 var readOperations = []string{"GetItem", "BatchGetItem", "TransactGetItems", "Query", "Scan", "DescribeTable", "ListTables"}

@@ -16,9 +16,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/onceward/onceward/internal/operator"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/schema"
 	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -39,7 +38,7 @@ type settings struct {
 	Table string `json:"table,omitempty" dynamodbav:"-"`
 }
 
-func (s settings) desk(r registry.Registry) operator.Direct {
+func (s settings) desk(r store.Registry) operator.Direct {
 	var policy task.Policy
 	if s.Retention > 0 && s.Tombstone > 0 {
 		policy = task.DefaultPolicy() // no action uses the rest of it
@@ -78,15 +77,15 @@ func wholeUnits(value string, unit time.Duration) (time.Duration, error) {
 	return time.Duration(n) * unit, nil
 }
 
-func settingsKey() schema.Item {
-	return schema.Item{schema.PK: schema.S(settingsPK), schema.SK: schema.S(settingsSK)}
+func settingsKey() ddb.Item {
+	return ddb.Item{ddb.PK: ddb.S(settingsPK), ddb.SK: ddb.S(settingsSK)}
 }
 
 func tableSettings(ctx context.Context, t target) (s settings, err error) {
 	out, err := t.client.GetItem(ctx, &dynamodb.GetItemInput{TableName: &t.table, Key: settingsKey(), ConsistentRead: aws.Bool(true)})
 	if err == nil && len(out.Item) > 0 {
 		if err = attributevalue.UnmarshalMap(out.Item, &s); err == nil {
-			err = schema.CheckFormat(s.Format)
+			err = ddb.CheckFormat(s.Format)
 		}
 	}
 	if err != nil {
@@ -101,7 +100,7 @@ func dataSettings(dir string) (s settings, err error) {
 		return settings{}, nil
 	}
 	if err == nil {
-		err = schema.CheckFormat(s.Format)
+		err = ddb.CheckFormat(s.Format)
 	}
 	if err != nil {
 		return settings{}, fmt.Errorf("read dev's settings, which its next start writes anew: %w", err)
@@ -140,12 +139,12 @@ func adoptTable(ctx context.Context, f *devFlags, table *devTable) (namespace st
 
 // recordSettings leaves dev's settings with its tasks. Of several devs on one table, the last to start counts.
 func recordSettings(ctx context.Context, f *devFlags, table *devTable, namespace string) error {
-	s := settings{Format: registry.Format, Retention: f.policy.Retention, Tombstone: f.policy.Tombstone, Namespace: namespace}
+	s := settings{Format: store.Format, Retention: f.policy.Retention, Tombstone: f.policy.Tombstone, Namespace: namespace}
 	if table.client != nil {
 		s.Table = f.table
 		item, err := attributevalue.MarshalMap(s)
 		if err == nil {
-			item[schema.PK], item[schema.SK] = schema.S(settingsPK), schema.S(settingsSK)
+			item[ddb.PK], item[ddb.SK] = ddb.S(settingsPK), ddb.S(settingsSK)
 			_, err = table.client.PutItem(ctx, &dynamodb.PutItemInput{TableName: &f.table, Item: item})
 		}
 		if err != nil {

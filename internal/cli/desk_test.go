@@ -8,16 +8,16 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	stacktypes "github.com/aws/aws-sdk-go-v2/service/cloudformation/types"
 
-	"github.com/onceward/onceward/internal/stack"
+	"github.com/onceward/onceward/internal/testkit"
 )
 
 func TestAStacksSettingsAreTheTemplates(t *testing.T) {
-	given := stack.Parameters{"RetentionHours": "5", "TombstoneDays": "30", "KeyNamespace": "old"}
-	template, err := stack.Load("../../template.yaml", given)
+	given := testkit.Parameters{"RetentionHours": "5", "TombstoneDays": "30", "KeyNamespace": "old"}
+	template, err := testkit.LoadTemplate("../../template.yaml", given)
 	if err != nil || template.Outputs["TableName"] != "Table" {
 		t.Fatalf("the template does not take these parameters and name its table: %v", err)
 	}
-	described := &stacktypes.Stack{StackName: aws.String(stack.Name)}
+	described := &stacktypes.Stack{StackName: aws.String(testkit.StackName)}
 	for name, value := range given {
 		described.Parameters = append(described.Parameters, stacktypes.Parameter{ParameterKey: &name, ParameterValue: &value})
 	}

@@ -18,11 +18,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onceward/onceward/internal/auth"
-	"github.com/onceward/onceward/internal/devstack"
-	"github.com/onceward/onceward/internal/gateway/gatewayshape"
+	"github.com/onceward/onceward/internal/api"
+	"github.com/onceward/onceward/internal/dev"
+	"github.com/onceward/onceward/internal/engine"
 	"github.com/onceward/onceward/internal/operator"
-	"github.com/onceward/onceward/internal/run"
 )
 
 // drainTime is how long requests under way get to finish when dev stops.
@@ -42,7 +41,7 @@ Tasks are kept across restarts. GET /healthz answers 200 once it is ready.`,
 			"dev --token alice=a-secret --token bob=another"),
 		Args: noArgs,
 		RunE: action(func(cmd *cobra.Command, _ []string) error {
-			err := dev(cmd.Context(), app, &flags, cmd.OutOrStdout(), cmd.ErrOrStderr())
+			err := runDev(cmd.Context(), app, &flags, cmd.OutOrStdout(), cmd.ErrOrStderr())
 			if cmd.Context().Err() != nil && errors.Is(err, context.Canceled) {
 				return nil // stopped while it was starting
 			}
@@ -53,12 +52,12 @@ Tasks are kept across restarts. GET /healthz answers 200 once it is ready.`,
 	return cmd, addAgentFlags(cmd.Flags(), agentFlags)
 }
 
-func dev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Writer) (err error) {
+func runDev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Writer) (err error) {
 	tokens, err := flags.check()
 	if err != nil {
 		return err
 	}
-	callers, err := auth.NewStatic(tokens...)
+	callers, err := api.NewStatic(tokens...)
 	if err != nil {
 		return usagef("--token: %w", err)
 	}
@@ -100,7 +99,7 @@ func dev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Writer
 	// Tasks from an earlier start run at once, and their lines belong below the banner.
 	out := newPrinter(stdout)
 	log := slog.New(lineHandler{printer: out})
-	stack, err := devstack.Start(ctx, devstack.Config{
+	stack, err := dev.Start(ctx, dev.Config{
 		Table: table.Table, Agent: agent, Card: app.Card, ExtendedCard: app.ExtendedCard, Auth: callers,
 		BaseURL: cmp.Or(strings.TrimRight(flags.publicURL, "/"), localURL(addr)), WebhookSecret: secret, Guard: &flags.guard,
 		Policy: flags.policy, Namespace: namespace, Observe: out.transitions, Log: log,
@@ -123,9 +122,9 @@ func dev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Writer
 	if len(tokens) == 0 {
 		api = guardBrowsers(api, log)
 	}
-	err = serve(ctx, listener, gatewayshape.Limit(page.Before(api), log), log)
+	err = serve(ctx, listener, dev.Limit(page.Before(api), log), log)
 	if n := stack.Running(); n > 0 {
-		log.Info(fmt.Sprintf("waiting up to %s for the steps in flight of %d task(s); a second signal quits at once and leaves their effects in doubt", run.ShutdownWait, n))
+		log.Info(fmt.Sprintf("waiting up to %s for the steps in flight of %d task(s); a second signal quits at once and leaves their effects in doubt", engine.ShutdownWait, n))
 	}
 	return err
 }

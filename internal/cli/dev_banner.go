@@ -9,7 +9,7 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/onceward/onceward/internal/auth"
+	"github.com/onceward/onceward/internal/api"
 )
 
 // localURL is where this machine reaches a listener.
@@ -21,12 +21,12 @@ func localURL(addr *net.TCPAddr) string {
 }
 
 // banner says where dev is and what to try. It repeats no secret that it was given: terminals get logged and shared.
-func banner(app App, addr *net.TCPAddr, console, where, signer string, tokens []auth.Token) string {
+func banner(app App, addr *net.TCPAddr, console, where, signer string, tokens []api.StaticToken) string {
 	url, reach := localURL(addr), ""
 	if addr.IP.IsUnspecified() {
 		reach = " and on every other interface"
 	}
-	callers := fmt.Sprintf("everyone is %q", auth.LocalCaller)
+	callers := fmt.Sprintf("everyone is %q", api.LocalCaller)
 	invitation, header := "Send a task", ""
 	if len(tokens) > 0 {
 		names := make([]string, len(tokens))

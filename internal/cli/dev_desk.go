@@ -34,7 +34,7 @@ type deskAddress struct {
 
 // offerDesk serves d in front of api, to those who can read dev's data directory. A caller's token does
 // not open it, since a desk sees every caller's tasks.
-func offerDesk(f *devFlags, addr *net.TCPAddr, table *devTable, d operator.Desk, api http.Handler) (_ http.Handler, withdraw func(), _ error) {
+func offerDesk(f *devFlags, addr *net.TCPAddr, table *devTable, d operator.Admin, api http.Handler) (_ http.Handler, withdraw func(), _ error) {
 	if !f.ownsData() {
 		return api, func() {}, nil
 	}

@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/onceward/onceward/internal/auth"
-	"github.com/onceward/onceward/internal/console"
+	"github.com/onceward/onceward/internal/api"
+	"github.com/onceward/onceward/internal/operator"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/webhook"
 )
@@ -64,7 +64,7 @@ func addAgentFlags(flags *pflag.FlagSet, own *flag.FlagSet) (err error) {
 }
 
 // check validates what the parser has not, and returns the callers that the flags name.
-func (f *devFlags) check() ([]auth.Token, error) {
+func (f *devFlags) check() ([]api.StaticToken, error) {
 	host, port, err := net.SplitHostPort(f.addr)
 	if err == nil {
 		_, err = strconv.ParseUint(port, 10, 16)
@@ -72,7 +72,7 @@ func (f *devFlags) check() ([]auth.Token, error) {
 	switch {
 	case err != nil:
 		return nil, usagef("--addr %q is not HOST:PORT with a port up to 65535, such as 127.0.0.1:8080", f.addr)
-	case len(f.tokens) == 0 && !console.IsLoopback(host):
+	case len(f.tokens) == 0 && !operator.IsLoopback(host):
 		return nil, usagef("--addr %s is not loopback, so anyone could call it: add --token NAME=SECRET, or use 127.0.0.1:%s", f.addr, port)
 	case f.data == "":
 		return nil, usagef("--data needs a directory")
@@ -89,14 +89,14 @@ func (f *devFlags) check() ([]auth.Token, error) {
 	if f.guard, err = webhook.NewGuard(webhook.Loopback + "," + f.webhookAllow); err != nil {
 		return nil, usagef("--webhook-allow: %w", err)
 	}
-	var tokens []auth.Token
+	var tokens []api.StaticToken
 	for i, value := range f.tokens {
 		name, secret, _ := strings.Cut(value, "=")
 		// A lone secret in base64 ends in =, and must not be taken for a name and then printed.
 		if strings.Trim(secret, "=") == "" {
 			return nil, usagef("--token number %d is not NAME=SECRET", i+1)
 		}
-		tokens = append(tokens, auth.Token{Caller: name, Secret: secret})
+		tokens = append(tokens, api.StaticToken{Caller: name, Secret: secret})
 	}
 	return tokens, checkTable(f.table)
 }

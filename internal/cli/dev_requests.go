@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/onceward/onceward/internal/auth"
+	"github.com/onceward/onceward/internal/api"
 )
 
 // requestMessage is the message of the record that is logged once for each request.
@@ -17,7 +17,7 @@ func describeRequest(r slog.Record) (colour, string) {
 	c, lead, rest := normal, "", ""
 	for a := range r.Attrs {
 		switch value := a.Value.Resolve(); {
-		case a.Key == "caller" && value.String() == auth.LocalCaller:
+		case a.Key == "caller" && value.String() == api.LocalCaller:
 		case a.Key == "duration" && value.Kind() == slog.KindDuration:
 			rest += " in " + value.Duration().Round(10*time.Microsecond).String()
 		case a.Key == "method" || a.Key == "task" || a.Key == "cause":

@@ -13,8 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/gofrs/flock"
 
-	"github.com/onceward/onceward/internal/ddblocal"
-	"github.com/onceward/onceward/internal/devstack"
+	"github.com/onceward/onceward/internal/dev"
+	"github.com/onceward/onceward/internal/dev/ddblocal"
 )
 
 // What dev keeps under --data.
@@ -26,7 +26,7 @@ const (
 
 // devTable is the table that dev serves, with whatever dev holds or runs for its sake.
 type devTable struct {
-	*devstack.Table
+	*dev.Table
 	// where describes it for the banner.
 	where string
 	// client and its url are unset on the embedded registry.
@@ -56,7 +56,7 @@ func (t *devTable) open(ctx context.Context, f *devFlags, notices io.Writer) (er
 	switch url {
 	case "":
 		t.where = "embedded, in " + word(f.data)
-		t.Table, err = devstack.OpenEmbedded(filepath.Join(f.data, registryFile))
+		t.Table, err = dev.OpenEmbedded(filepath.Join(f.data, registryFile))
 		return err
 	case startLocal:
 		fmt.Fprintln(notices, "Starting DynamoDB Local. It listens on every interface and checks no credentials.")
@@ -68,7 +68,7 @@ func (t *devTable) open(ctx context.Context, f *devFlags, notices io.Writer) (er
 	}
 	t.where = fmt.Sprintf("table %s of DynamoDB at %s", f.table, word(url))
 	t.client, t.url = dynamodb.NewFromConfig(ddblocal.Config(url)), url
-	t.Table, err = devstack.OpenDynamoDB(ctx, url, f.table)
+	t.Table, err = dev.OpenDynamoDB(ctx, url, f.table)
 	return err
 }
 

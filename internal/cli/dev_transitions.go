@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/onceward/onceward/internal/auth"
+	"github.com/onceward/onceward/internal/api"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -15,7 +15,7 @@ func (p *printer) transitions(_ context.Context, before *task.Head, change *task
 	head, state := &change.Head, before.State
 	say := func(c colour, fence int64, text string) {
 		text = fmt.Sprintf("%s  %s  fence=%d", word(head.Key.ID), text, fence)
-		if head.Key.Caller != auth.LocalCaller {
+		if head.Key.Caller != api.LocalCaller {
 			text += " caller=" + word(head.Key.Caller)
 		}
 		p.line(c, "task", text)

@@ -10,8 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/onceward/onceward/internal/auth"
-	"github.com/onceward/onceward/internal/deliver"
+	"github.com/onceward/onceward/internal/api"
 	"github.com/onceward/onceward/internal/webhook"
 )
 
@@ -21,7 +20,7 @@ const secretFile = "webhook-secret"
 // generatedSecret lives with the tasks, so that a restart and every dev on one table sign alike.
 func generatedSecret(ctx context.Context, f *devFlags, table *devTable) (string, error) {
 	if table.client != nil {
-		ring, _, err := webhook.Vault{Client: table.client, Table: f.table}.Ring(ctx, auth.LocalCaller)
+		ring, _, err := webhook.Vault{Client: table.client, Table: f.table}.Ring(ctx, api.LocalCaller)
 		return ring.Secret, err
 	}
 	path := filepath.Join(f.data, secretFile)
@@ -41,14 +40,14 @@ func generatedSecret(ctx context.Context, f *devFlags, table *devTable) (string,
 	return secret, nil
 }
 
-var deliveryColours = map[string]colour{deliver.LogDelivered: green, deliver.LogFailed: yellow, deliver.LogGivenUp: red}
+var deliveryColours = map[string]colour{webhook.LogDelivered: green, webhook.LogFailed: yellow, webhook.LogGivenUp: red}
 
 // describeDelivery reads as: t-1 #2 to default  delivery failed: HTTP 503.
 func describeDelivery(r slog.Record) string {
 	lead, rest := "", ""
 	for a := range r.Attrs {
 		switch value := a.Value.Resolve().String(); {
-		case a.Key == "caller" && value == auth.LocalCaller, a.Key == "fence":
+		case a.Key == "caller" && value == api.LocalCaller, a.Key == "fence":
 		case a.Key == "task":
 			lead += word(value)
 		case a.Key == "seq":

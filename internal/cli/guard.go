@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/onceward/onceward/internal/console"
+	"github.com/onceward/onceward/internal/operator"
 )
 
 // guardBrowsers protects a loopback server that has no tokens from the web pages that its user visits.
@@ -23,7 +23,7 @@ func guardBrowsers(next http.Handler, log *slog.Logger) http.Handler {
 			http.Error(w, text, http.StatusForbidden)
 		}
 		switch {
-		case !console.IsLoopback(host):
+		case !operator.IsLoopback(host):
 			refuse("FOREIGN_HOST", "Without --token this server answers only to localhost and loopback addresses.")
 		case origin != "" && !strings.EqualFold(origin, "http://"+r.Host),
 			r.Header.Get("Sec-Fetch-Site") == "cross-site" && r.Header.Get("Sec-Fetch-Mode") != "navigate":

@@ -10,13 +10,11 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
-	"github.com/onceward/onceward/internal/scaffold"
 )
 
 // initCommands is empty in the command line of another agent, which does not link the repository's files.
 func initCommands(app App) []*cobra.Command {
-	if scaffold.Repository == nil {
+	if Repository == nil {
 		return nil
 	}
 	var checkout string
@@ -33,7 +31,7 @@ needs --checkout. Last, go mod tidy fetches the dependencies. If that fails, the
 		Example: examples(app, "init billing", "init github.com/acme/billing", "init ./agents/billing --checkout ~/src/onceward"),
 		Args:    oneArg("a name, a directory or a module path"),
 		RunE: action(func(cmd *cobra.Command, args []string) error {
-			project, err := scaffold.Parse(args[0])
+			project, err := ParseProject(args[0])
 			if err != nil {
 				return usagef("%w", err)
 			}
@@ -41,12 +39,12 @@ needs --checkout. Last, go mod tidy fetches the dependencies. If that fails, the
 			if err != nil {
 				return err
 			}
-			if err := scaffold.Write(project, source); err != nil {
+			if err := WriteProject(project, source); err != nil {
 				return err
 			}
 			if !noTidy {
 				cmd.PrintErrln("Fetching dependencies with go mod tidy.")
-				if err := scaffold.Tidy(cmd.Context(), project); err != nil {
+				if err := TidyProject(cmd.Context(), project); err != nil {
 					return notFetched(project, source, err)
 				}
 			}
@@ -59,9 +57,9 @@ needs --checkout. Last, go mod tidy fetches the dependencies. If that fails, the
 	return []*cobra.Command{cmd}
 }
 
-func initSource(cmd *cobra.Command, checkout string) (scaffold.Source, error) {
+func initSource(cmd *cobra.Command, checkout string) (Source, error) {
 	if cmd.Flags().Changed("checkout") {
-		source, err := scaffold.Checkout(checkout)
+		source, err := Checkout(checkout)
 		if err != nil {
 			return source, usagef("--checkout: %w", err)
 		}
@@ -71,7 +69,7 @@ func initSource(cmd *cobra.Command, checkout string) (scaffold.Source, error) {
 	if info, ok := debug.ReadBuildInfo(); ok {
 		main = info.Main
 	}
-	source, ok := scaffold.Published(cmd.Root().Version, main)
+	source, ok := Published(cmd.Root().Version, main)
 	if !ok {
 		return source, usagef("this build's version, %s, is not one that Go can fetch: add --checkout DIR, where DIR is your clone of Onceward", cmd.Root().Version)
 	}
@@ -81,7 +79,7 @@ func initSource(cmd *cobra.Command, checkout string) (scaffold.Source, error) {
 var shellWord = regexp.MustCompile(`^[\w./-]+$`)
 
 // cdInto returns the shell command that enters the project.
-func cdInto(p scaffold.Project) string {
+func cdInto(p Project) string {
 	dir := plain(filepath.ToSlash(p.Dir))
 	if strings.HasPrefix(dir, "-") {
 		dir = "./" + dir
@@ -92,19 +90,19 @@ func cdInto(p scaffold.Project) string {
 	return "cd " + dir
 }
 
-func notFetched(p scaffold.Project, source scaffold.Source, cause error) error {
+func notFetched(p Project, source Source, cause error) error {
 	advice := "Check your network and `go env GOPROXY`, then run"
 	if errors.Is(cause, exec.ErrNotFound) {
 		advice = "Install Go, then run"
 	}
 	advice += ": " + cdInto(p) + " && go mod tidy"
 	if !source.IsCheckout() {
-		advice += "\nIf Onceward itself cannot be fetched, clone it, and before that run: go mod edit -replace " + scaffold.Module + "=/path/to/clone"
+		advice += "\nIf Onceward itself cannot be fetched, clone it, and before that run: go mod edit -replace " + Module + "=/path/to/clone"
 	}
 	return fmt.Errorf("%s is written, but its dependencies were not fetched:\n%w\n%s", p.Dir, cause, advice)
 }
 
-func firstSteps(p scaffold.Project, source scaffold.Source, needsTidy bool) string {
+func firstSteps(p Project, source Source, needsTidy bool) string {
 	enter := cdInto(p)
 	if needsTidy {
 		enter += "\n  go mod tidy"
@@ -122,5 +120,5 @@ In a second terminal, in that directory, send it a task. Then send it again: not
   go run ./cmd/%[4]s send --key first --wait %[5]s
 
 The agent is app/agent.go. README.md says how to deploy it, as the stack %[4]s.
-`, p.Module, plain(source.String()), enter, p.Name, shellQuote(scaffold.Example))
+`, p.Module, plain(source.String()), enter, p.Name, shellQuote(ExampleMessage))
 }

@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onceward/onceward/internal/auth"
+	"github.com/onceward/onceward/internal/api"
 )
 
 // keysFlags are those that every keys command takes.
@@ -28,8 +28,8 @@ for the same caller, switch to it, and revoke the first.`
 	return cmd
 }
 
-func (f *keysFlags) run(cmd *cobra.Command, work func(context.Context, auth.Keyring) error) error {
+func (f *keysFlags) run(cmd *cobra.Command, work func(context.Context, api.Keyring) error) error {
 	return f.target.run(cmd, func(ctx context.Context, t target) error {
-		return work(ctx, auth.Keyring{Client: t.client, Table: t.table})
+		return work(ctx, api.Keyring{Client: t.client, Table: t.table})
 	})
 }

@@ -6,11 +6,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onceward/onceward/internal/auth"
+	"github.com/onceward/onceward/internal/api"
 )
 
 type createdKey struct {
-	auth.Key
+	api.APIKey
 	Secret string `json:"key"`
 }
 
@@ -22,10 +22,10 @@ func keysCreateCommand(app App, flags *keysFlags) *cobra.Command {
 		Example: examples(app, "keys create billing --stack "+app.Name),
 		Args:    oneArg("the caller's name"),
 		RunE: action(func(cmd *cobra.Command, args []string) error {
-			if err := auth.CheckName(args[0]); err != nil {
+			if err := api.CheckCallerName(args[0]); err != nil {
 				return exitError{exitUsage, err}
 			}
-			return flags.run(cmd, func(ctx context.Context, ring auth.Keyring) error {
+			return flags.run(cmd, func(ctx context.Context, ring api.Keyring) error {
 				key, secret, err := ring.Create(ctx, args[0])
 				if err != nil {
 					return err

@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onceward/onceward/internal/auth"
+	"github.com/onceward/onceward/internal/api"
 )
 
 func keysListCommand(app App, flags *keysFlags) *cobra.Command {
@@ -18,7 +18,7 @@ func keysListCommand(app App, flags *keysFlags) *cobra.Command {
 		Example: examples(app, "keys list --stack "+app.Name, "keys list --stack "+app.Name+" --json"),
 		Args:    noArgs,
 		RunE: action(func(cmd *cobra.Command, _ []string) error {
-			return flags.run(cmd, func(ctx context.Context, ring auth.Keyring) error {
+			return flags.run(cmd, func(ctx context.Context, ring api.Keyring) error {
 				keys, err := ring.List(ctx)
 				switch {
 				case err != nil:

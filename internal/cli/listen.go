@@ -13,7 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onceward/onceward/internal/console"
+	"github.com/onceward/onceward/internal/operator"
 	"github.com/onceward/onceward/pkg/inbox"
 	"github.com/onceward/onceward/pkg/once"
 )
@@ -55,7 +55,7 @@ func (f *listenFlags) run(ctx context.Context, app App, stdout, stderr io.Writer
 	if len(f.secrets) == 0 {
 		return usagef("give the signing secret, which '%s dev' prints as it starts, in --secret or %s", app.Name, listenSecretEnv)
 	}
-	if host, _, err := net.SplitHostPort(f.addr); err != nil || !console.IsLoopback(host) {
+	if host, _, err := net.SplitHostPort(f.addr); err != nil || !operator.IsLoopback(host) {
 		return usagef("--addr %s is not a loopback address and port, such as 127.0.0.1:9000", word(f.addr))
 	}
 	if f.file == "" {

@@ -13,8 +13,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/spf13/cobra"
 
-	"github.com/onceward/onceward/internal/ddblocal"
-	"github.com/onceward/onceward/internal/embedded"
+	"github.com/onceward/onceward/internal/dev/ddblocal"
+	"github.com/onceward/onceward/internal/store/embedded"
 	"github.com/onceward/onceward/pkg/client"
 	"github.com/onceward/onceward/pkg/once"
 )

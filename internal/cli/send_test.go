@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/auth"
-	"github.com/onceward/onceward/internal/devstack"
+	"github.com/onceward/onceward/internal/api"
+	"github.com/onceward/onceward/internal/dev"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/client"
@@ -31,16 +31,16 @@ func serveCallers(t *testing.T, front func(http.Handler) http.Handler) (url stri
 	t.Setenv("AWS_EC2_METADATA_DISABLED", "true")
 	t.Setenv("AWS_CONFIG_FILE", "aws-config")
 	t.Setenv("AWS_SHARED_CREDENTIALS_FILE", "aws-credentials")
-	table, err := devstack.OpenEmbedded(filepath.Join(t.TempDir(), "registry.db"))
+	table, err := dev.OpenEmbedded(filepath.Join(t.TempDir(), "registry.db"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = table.Close() })
-	callers, err := auth.NewStatic(auth.Token{Caller: "alice", Secret: "hush-alice"}, auth.Token{Caller: "bob", Secret: "hush-bob"})
+	callers, err := api.NewStatic(api.StaticToken{Caller: "alice", Secret: "hush-alice"}, api.StaticToken{Caller: "bob", Secret: "hush-bob"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	stack, err := devstack.Start(t.Context(), devstack.Config{Table: table, Auth: callers, Agent: agent.Agent{
+	stack, err := dev.Start(t.Context(), dev.Config{Table: table, Auth: callers, Agent: agent.Agent{
 		Run: func(ctx context.Context, t agent.Task) error {
 			if t.Message.Text() == "ask" {
 				_, err := agent.Ask(ctx, "sure", time.Hour, agent.Text("sure?"))

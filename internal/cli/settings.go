@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/pkg/ddbregistry"
@@ -38,7 +37,7 @@ names: their tasks are hidden from them, and a message that they send again runs
 			if err != nil {
 				return err
 			}
-			tasks := &store.Store{Registry: registry.Of(ddbregistry.New(t.client, t.table))}
+			tasks := &store.Store{Registry: store.RegistryOf(ddbregistry.New(t.client, t.table))}
 			s, err := tasks.ChangeSettings(cmd.Context(), func(s task.Settings) (task.Settings, error) {
 				if forgetAuth {
 					s.Auth = ""

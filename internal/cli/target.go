@@ -17,7 +17,7 @@ import (
 	"github.com/aws/smithy-go"
 	"github.com/spf13/cobra"
 
-	"github.com/onceward/onceward/internal/ddblocal"
+	"github.com/onceward/onceward/internal/dev/ddblocal"
 )
 
 const defaultTable = "onceward"

@@ -53,7 +53,7 @@ func tasksListCommand(app App, f *tasksFlags) *cobra.Command {
 }
 
 // listTasks follows pages until it has f.Limit tasks, or all of them if that is zero.
-func listTasks(ctx context.Context, d operator.Desk, f operator.Filter, bar *progress) (tasks []operator.Summary, more bool, err error) {
+func listTasks(ctx context.Context, d operator.Admin, f operator.Filter, bar *progress) (tasks []operator.Summary, more bool, err error) {
 	defer bar.clear()
 	limit, tasks := f.Limit, []operator.Summary{}
 	for {

@@ -82,7 +82,7 @@ func (f *tasksFlags) redriveAll(cmd *cobra.Command, d desk, a operator.Action) e
 	return err
 }
 
-func redriveEach(ctx context.Context, d operator.Desk, a operator.Action, parked []operator.Summary, bar *progress) redrives {
+func redriveEach(ctx context.Context, d operator.Admin, a operator.Action, parked []operator.Summary, bar *progress) redrives {
 	defer bar.clear()
 	var (
 		g        errgroup.Group

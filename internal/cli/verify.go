@@ -16,9 +16,9 @@ import (
 	"github.com/google/uuid"
 	"github.com/spf13/cobra"
 
-	"github.com/onceward/onceward/internal/public"
+	"github.com/onceward/onceward/internal/operator"
 	"github.com/onceward/onceward/internal/task"
-	"github.com/onceward/onceward/internal/verify"
+	"github.com/onceward/onceward/internal/wire/public"
 	"github.com/onceward/onceward/pkg/client"
 )
 
@@ -73,7 +73,7 @@ Exit codes: 0 all passed, 1 a check failed, 2 wrong usage, 8 none failed but som
 	return cmd
 }
 
-func (f *verifyFlags) plan(cmd *cobra.Command, args []string) (c verify.Config, err error) {
+func (f *verifyFlags) plan(cmd *cobra.Command, args []string) (c operator.VerifyConfig, err error) {
 	switch {
 	case len(args) == 0 || len(args) > 2:
 		return c, usagef("verify takes the server's URL and, in quotes, a text, and was given %d argument(s)", len(args))
@@ -89,7 +89,7 @@ func (f *verifyFlags) plan(cmd *cobra.Command, args []string) (c verify.Config, 
 		return c, usagef("--other-profile goes with --sigv4")
 	}
 	f.url = serverRoot(args[0])
-	c = verify.Config{URL: f.url, Copies: f.copies, Patience: f.patience, Message: task.Message{ID: f.key, Role: task.User}}
+	c = operator.VerifyConfig{URL: f.url, Copies: f.copies, Patience: f.patience, Message: task.Message{ID: f.key, Role: task.User}}
 	if f.key == "" {
 		key, err := uuid.NewV7()
 		if err != nil {
@@ -117,13 +117,13 @@ func serverRoot(url string) string {
 }
 
 // identify fills in the three kinds of credentials.
-func (f *verifyFlags) identify(ctx context.Context, c *verify.Config) error {
+func (f *verifyFlags) identify(ctx context.Context, c *operator.VerifyConfig) error {
 	if !f.sigv4 {
 		c.Caller.Token, c.Wrong.Token = f.bearer(), forge(f.bearer())
 		if token := cmp.Or(f.otherToken, os.Getenv("ONCEWARD_OTHER_TOKEN")); strings.ContainsFunc(token, unicode.IsControl) {
 			return usagef("the second caller's token holds a control character, such as a line break: remove it")
 		} else if token != "" {
-			c.Other = &verify.Credentials{Token: token}
+			c.Other = &operator.VerifyCredentials{Token: token}
 		}
 		return nil
 	}
@@ -138,7 +138,7 @@ func (f *verifyFlags) identify(ctx context.Context, c *verify.Config) error {
 		if err != nil {
 			return err
 		}
-		c.Other = &verify.Credentials{Client: other.client()}
+		c.Other = &operator.VerifyCredentials{Client: other.client()}
 	}
 	return nil
 }
@@ -156,29 +156,29 @@ func forge(token string) string {
 	return string(forged)
 }
 
-func (f *verifyFlags) verify(ctx context.Context, cmd *cobra.Command, c verify.Config) error {
+func (f *verifyFlags) verify(ctx context.Context, cmd *cobra.Command, c operator.VerifyConfig) error {
 	out := cmd.OutOrStdout()
 	var unwritten error
-	c.Checked = func(r verify.Result) { unwritten = cmp.Or(unwritten, f.showResult(out, r)) }
+	c.Checked = func(r operator.VerifyResult) { unwritten = cmp.Or(unwritten, f.showResult(out, r)) }
 	c.Sending = func() {
 		cmd.PrintErrf("\nSending your message, %d at once, under the key %s.\n"+
 			"It makes one real task, which is canceled if it asks a question. To check again with no new task, add --key %[2]s.\n\n",
 			c.Copies, shellQuote(plain(c.Message.ID)))
 	}
-	summary := verify.Run(ctx, c)
+	summary := operator.Verify(ctx, c)
 	if err := cmp.Or(unwritten, f.showSummary(out, summary)); err != nil {
 		return err
 	}
 	switch summary.Outcome {
-	case verify.Fail:
+	case operator.Fail:
 		return errors.New("a check failed")
-	case verify.Inconclusive:
+	case operator.Inconclusive:
 		return exitError{exitInconclusive, errors.New("no check failed, but some could not tell")}
 	}
 	return nil
 }
 
-func (f *verifyFlags) showResult(w io.Writer, r verify.Result) error {
+func (f *verifyFlags) showResult(w io.Writer, r operator.VerifyResult) error {
 	if f.json {
 		return writeJSONLine(w, r)
 	}
@@ -190,10 +190,10 @@ func (f *verifyFlags) showResult(w io.Writer, r verify.Result) error {
 	return err
 }
 
-func (f *verifyFlags) showSummary(w io.Writer, s verify.Summary) error {
+func (f *verifyFlags) showSummary(w io.Writer, s operator.VerifySummary) error {
 	if f.json {
 		return writeJSONLine(w, struct {
-			Summary verify.Summary `json:"summary"`
+			Summary operator.VerifySummary `json:"summary"`
 		}{s})
 	}
 	text := "\nNo message of yours was sent.\n"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/onceward/onceward/internal/verify"
+	"github.com/onceward/onceward/internal/operator"
 	"github.com/onceward/onceward/pkg/client"
 )
 
@@ -23,14 +23,14 @@ func TestVerifyPrintsJSONLines(t *testing.T) {
 	t.Setenv("ONCEWARD_OTHER_TOKEN", "hush-bob")
 	lines := strings.Split(strings.TrimSpace(callerRuns(t, 0, "", "verify", url, "ask", "--json", "--patience", "1m")), "\n")
 	for _, line := range lines[:len(lines)-1] {
-		var r verify.Result
-		if err := json.Unmarshal([]byte(line), &r); err != nil || r.Check == "" || r.Outcome != verify.Pass {
+		var r operator.VerifyResult
+		if err := json.Unmarshal([]byte(line), &r); err != nil || r.Check == "" || r.Outcome != operator.Pass {
 			t.Errorf("got %s, %v", line, err)
 		}
 	}
-	var last struct{ Summary verify.Summary }
+	var last struct{ Summary operator.VerifySummary }
 	err := json.Unmarshal([]byte(lines[len(lines)-1]), &last)
-	if s := last.Summary; err != nil || len(lines) != 15 || s.Outcome != verify.Pass || strings.Join(s.Tasks, " ") != client.TaskID(s.Key) {
+	if s := last.Summary; err != nil || len(lines) != 15 || s.Outcome != operator.Pass || strings.Join(s.Tasks, " ") != client.TaskID(s.Key) {
 		t.Errorf("got %q, %v", lines, err)
 	}
 }

@@ -10,9 +10,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/run"
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/pkg/agent"
@@ -62,7 +61,7 @@ func (d Direct) Check(ctx context.Context, c Check) (Checked, error) {
 	var (
 		// The runner's policy must be whole, and the retention in it is of no account to a replay.
 		reader   = &store.Store{Registry: d.Store.Registry, Policy: task.DefaultPolicy(), Now: d.Store.Now}
-		runner   = &run.Runner{Store: reader, Agent: c.Agent, Namespace: d.Namespace, Log: slog.New(slog.DiscardHandler)}
+		runner   = &engine.Runner{Store: reader, Agent: c.Agent, Namespace: d.Namespace, Log: slog.New(slog.DiscardHandler)}
 		verdicts = make([]step.Verdict, len(keys))
 		errs     = make([]error, len(keys))
 		g        errgroup.Group
@@ -106,11 +105,11 @@ func (d Direct) Check(ctx context.Context, c Check) (Checked, error) {
 
 var errEnded = errors.New("the task has ended since the index listed it")
 
-func replay(ctx context.Context, runner *run.Runner, key task.Key, timeout time.Duration) (step.Verdict, error) {
+func replay(ctx context.Context, runner *engine.Runner, key task.Key, timeout time.Duration) (step.Verdict, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	rec, err := runner.Store.Head(ctx, key)
-	if errors.Is(err, registry.ErrNotFound) || (err == nil && rec.State.Ended()) {
+	if errors.Is(err, store.ErrNotFound) || (err == nil && rec.State.Ended()) {
 		return step.Verdict{}, errEnded
 	}
 	if err == nil {

@@ -9,51 +9,50 @@ import (
 	"testing"
 	"time"
 
+	"github.com/onceward/onceward/internal/api"
 	"github.com/onceward/onceward/internal/operator"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/rig"
-	"github.com/onceward/onceward/internal/service"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
 // busy is a registry that lists two tasks a page, cannot load the task "broken", and has the task "moving" change its
 // status behind the first page.
 type busy struct {
-	registry.Registry
+	store.Registry
 	move         func()
 	lists, loads atomic.Int32
 }
 
-func (b *busy) List(ctx context.Context, q registry.Query) (registry.Listed, error) {
+func (b *busy) List(ctx context.Context, q store.Query) (store.Listed, error) {
 	if q.Limit = 2; b.lists.Add(1) == 2 {
 		b.move()
 	}
 	return b.Registry.List(ctx, q)
 }
 
-func (b *busy) Load(ctx context.Context, key task.Key) (registry.Head, error) {
+func (b *busy) Load(ctx context.Context, key task.Key) (store.HeadItem, error) {
 	if b.loads.Add(1); key.ID == "broken" {
-		return registry.Head{}, errors.New("throttled")
+		return store.HeadItem{}, errors.New("throttled")
 	}
 	return b.Registry.Load(ctx, key)
 }
 
 func TestACheckReadsEachLiveTaskAndNoOther(t *testing.T) {
-	r := rig.New(t, func(ctx context.Context, self agent.Task) (err error) {
+	r := testkit.NewRig(t, func(ctx context.Context, self agent.Task) (err error) {
 		for err == nil && !strings.HasPrefix(self.ID, "ended") {
 			_, err = agent.Ask(ctx, "more", 0, agent.Text("More?"))
 		}
 		return err
 	})
 	for _, id := range []string{"moving", "broken", "ended-1", "waits", "ended-2", "ended-3"} {
-		send(t, r, service.Send{Caller: "acme", Dialect: task.V01, TaskID: id})
+		send(t, r, api.Send{Caller: "acme", Dialect: task.V01, TaskID: id})
 		r.Drain(time.Hour)
 	}
 	reg := &busy{Registry: r.Store.Registry, move: func() {
 		answer := task.Message{Role: task.User, Parts: []task.Part{{Kind: task.TextPart, Text: "yes"}}}
-		if _, err := r.Service.Send(t.Context(), service.Send{Caller: "acme", Dialect: task.V01, TaskID: "moving", Message: answer}); err != nil {
+		if _, err := r.Service.Send(t.Context(), api.Send{Caller: "acme", Dialect: task.V01, TaskID: "moving", Message: answer}); err != nil {
 			t.Error(err)
 		}
 	}}
@@ -79,7 +78,7 @@ func TestAReportSaysWhatAnAcceptLetsHappen(t *testing.T) {
 		t.Run(says, func(t *testing.T) {
 			t.Parallel()
 			now := first
-			r := rig.New(t, func(ctx context.Context, _ agent.Task) error {
+			r := testkit.NewRig(t, func(ctx context.Context, _ agent.Task) error {
 				if now == (release{}) {
 					return nil
 				}
@@ -112,7 +111,7 @@ func TestAReportSaysWhatAnAcceptLetsHappen(t *testing.T) {
 
 func TestATimelineNamesAWithdrawnArtifact(t *testing.T) {
 	name := "draft"
-	r := rig.New(t, func(ctx context.Context, _ agent.Task) error {
+	r := testkit.NewRig(t, func(ctx context.Context, _ agent.Task) error {
 		err := agent.Artifact(ctx, name, agent.Text("text"))
 		if err == nil {
 			_, err = agent.Ask(ctx, "more", 0, agent.Text("More?"))

@@ -10,8 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 )
@@ -97,7 +96,7 @@ func (d Direct) heads(ctx context.Context, keys []task.Key) ([]*store.Record, er
 	g.SetLimit(parallelReads)
 	for i, key := range keys {
 		g.Go(func() (err error) {
-			if recs[i], err = d.Store.Head(ctx, key); errors.Is(err, registry.ErrNotFound) {
+			if recs[i], err = d.Store.Head(ctx, key); errors.Is(err, store.ErrNotFound) {
 				return nil
 			}
 			return err

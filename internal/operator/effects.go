@@ -168,11 +168,11 @@ func (l *effectLog) note(e task.Entry, resolver string) {
 // caveat warns of effects that may have been sent with no intent, and so have left no trace.
 func caveat(t *task.Task) string {
 	switch {
-	case t.Exposure.RestoredAt != 0:
-		return "The table was restored. Effects from between " + t.Exposure.Since.String() + " and " + t.Exposure.RestoredAt.String() + " may not be listed."
-	case t.Exposure.Blind:
+	case t.Unrecorded.RestoredAt != 0:
+		return "The table was restored. Effects from between " + t.Unrecorded.Since.String() + " and " + t.Unrecorded.RestoredAt.String() + " may not be listed."
+	case t.Unrecorded.Blind:
 		return "A run was cut off. A keyed effect that it had sent may have happened without being listed."
-	case t.Exposure.Since != 0 && t.Lease.Until != 0:
+	case t.Unrecorded.Since != 0 && t.Lease.Until != 0:
 		return "A run is in progress that lists a keyed effect only once it has an outcome."
 	}
 	return ""

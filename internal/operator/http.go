@@ -21,7 +21,7 @@ type problem struct {
 
 // Handler serves a desk: POST /list, /show, /tree and /act each take and return the JSON of that method.
 // It checks no credentials and no origin, so whoever mounts it must.
-func Handler(d Desk) http.Handler {
+func Handler(d Admin) http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("POST /list", serve(d.List))
 	mux.Handle("POST /show", serve(d.Show))

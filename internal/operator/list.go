@@ -11,7 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onceward/onceward/internal/registry"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -79,13 +79,13 @@ func (d Direct) latest(ctx context.Context, f Filter) (keys []task.Key, next str
 	if err != nil {
 		return nil, "", err
 	}
-	lists := make([]registry.Listed, len(callers))
+	lists := make([]store.Listed, len(callers))
 	g, ctx := errgroup.WithContext(ctx)
 	g.SetLimit(parallelReads)
 	for i, caller := range callers {
-		q := registry.Query{Caller: caller, Now: d.Store.Time(), State: f.State, Limit: f.Limit}
+		q := store.Query{Caller: caller, Now: d.Store.Time(), State: f.State, Limit: f.Limit}
 		if f.Cursor != "" {
-			q.After = &registry.Position{StatusAt: after.At, ID: after.Key.ID}
+			q.After = &store.Position{StatusAt: after.At, ID: after.Key.ID}
 			if caller > after.Key.Caller {
 				q.After.ID += "\x01" // this caller's task with the same time and ID is still to come
 			}

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onceward/onceward/internal/registry"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -36,7 +36,7 @@ func (d Direct) live(ctx context.Context, caller string) ([]task.Key, error) {
 	g.SetLimit(parallelReads)
 	for i, caller := range callers {
 		g.Go(func() (err error) {
-			found[i], err = d.liveOf(ctx, registry.Query{Caller: caller, Now: now, Limit: livePage})
+			found[i], err = d.liveOf(ctx, store.Query{Caller: caller, Now: now, Limit: livePage})
 			return err
 		})
 	}
@@ -46,7 +46,7 @@ func (d Direct) live(ctx context.Context, caller string) ([]task.Key, error) {
 	return slices.Concat(found...), nil
 }
 
-func (d Direct) liveOf(ctx context.Context, q registry.Query) ([]task.Key, error) {
+func (d Direct) liveOf(ctx context.Context, q store.Query) ([]task.Key, error) {
 	live := map[task.Key]bool{}
 	for range livePasses {
 		began := d.Store.Time()
@@ -59,7 +59,7 @@ func (d Direct) liveOf(ctx context.Context, q registry.Query) ([]task.Key, error
 				if !l.State.Ended() {
 					live[l.Key] = true
 				}
-				q.After = &registry.Position{StatusAt: l.StatusAt, ID: l.Key.ID}
+				q.After = &store.Position{StatusAt: l.StatusAt, ID: l.Key.ID}
 			}
 			if !page.More {
 				break

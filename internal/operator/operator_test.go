@@ -11,18 +11,18 @@ import (
 	"testing"
 	"time"
 
+	"github.com/onceward/onceward/internal/api"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/operator"
-	"github.com/onceward/onceward/internal/rig"
-	"github.com/onceward/onceward/internal/service"
-	"github.com/onceward/onceward/internal/step"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
-var ref = operator.Ref{ID: rig.Key.ID}
+var ref = operator.Ref{ID: testkit.Key.ID}
 
 // desk goes through HTTP, so that every test covers both kinds of desk.
-func desk(t *testing.T, r *rig.Rig) operator.Desk {
+func desk(t *testing.T, r *testkit.Rig) operator.Admin {
 	server := httptest.NewServer(operator.Handler(operator.Direct{Store: r.Store, Namespace: "test"}))
 	t.Cleanup(server.Close)
 	return operator.Remote{URL: server.URL, Client: server.Client()}
@@ -36,7 +36,7 @@ func paying(keyTTL time.Duration, do func() (string, error)) agent.Func {
 	}
 }
 
-func show(t *testing.T, d operator.Desk) operator.Report {
+func show(t *testing.T, d operator.Admin) operator.Report {
 	t.Helper()
 	report, err := d.Show(t.Context(), ref)
 	if err != nil {
@@ -45,16 +45,16 @@ func show(t *testing.T, d operator.Desk) operator.Report {
 	return report
 }
 
-func wantFate(t *testing.T, d operator.Desk, want operator.Fate) operator.Report {
+func wantFate(t *testing.T, d operator.Admin, want operator.Fate) operator.Report {
 	t.Helper()
 	r := show(t, d)
-	if len(r.Effects) != 1 || r.Effects[0].Fate != want || r.Effects[0].Key != step.Key("test", rig.Key, "pay") {
+	if len(r.Effects) != 1 || r.Effects[0].Fate != want || r.Effects[0].Key != step.Key("test", testkit.Key, "pay") {
 		t.Fatalf("the effects are %+v, want pay %s under its key", r.Effects, want)
 	}
 	return r
 }
 
-func send(t *testing.T, r *rig.Rig, s service.Send) {
+func send(t *testing.T, r *testkit.Rig, s api.Send) {
 	t.Helper()
 	s.Message.Role, s.Message.Parts = task.User, []task.Part{{Kind: task.TextPart, Text: "go"}}
 	if _, err := r.Service.Send(t.Context(), s); err != nil {
@@ -63,7 +63,7 @@ func send(t *testing.T, r *rig.Rig, s service.Send) {
 }
 
 func TestADoubtIsResolvedOnRecord(t *testing.T) {
-	r := rig.New(t, paying(0, func() (string, error) { return "", errors.New("timeout") }))
+	r := testkit.NewRig(t, paying(0, func() (string, error) { return "", errors.New("timeout") }))
 	d := desk(t, r)
 	r.Send(agent.Text("go"))
 	r.Settle()
@@ -104,7 +104,7 @@ func TestADoubtIsResolvedOnRecord(t *testing.T) {
 	}
 
 	r.Pass(73 * time.Hour)
-	if gone, err := d.Show(t.Context(), operator.Ref(rig.Key)); err != nil || !gone.Expired || gone.State != task.Completed || gone.Caveat == "" {
+	if gone, err := d.Show(t.Context(), operator.Ref(testkit.Key)); err != nil || !gone.Expired || gone.State != task.Completed || gone.Caveat == "" {
 		t.Errorf("the tombstone shows as %+v, %v", gone, err)
 	}
 }
@@ -112,7 +112,7 @@ func TestADoubtIsResolvedOnRecord(t *testing.T) {
 func TestACancelDoesNotHideAKeyedEffect(t *testing.T) {
 	cancel := operator.Action{Ref: ref, Verb: operator.Cancel, Who: "oncall"}
 	t.Run("that timed out", func(t *testing.T) {
-		r := rig.New(t, paying(time.Hour, func() (string, error) { return "", errors.New("timeout") }))
+		r := testkit.NewRig(t, paying(time.Hour, func() (string, error) { return "", errors.New("timeout") }))
 		d := desk(t, r)
 		r.Send(agent.Text("go"))
 		r.Wake()
@@ -122,8 +122,8 @@ func TestACancelDoesNotHideAKeyedEffect(t *testing.T) {
 		wantFate(t, d, operator.InDoubt)
 	})
 	t.Run("that was in flight", func(t *testing.T) {
-		var d operator.Desk
-		r := rig.New(t, paying(time.Hour, func() (string, error) {
+		var d operator.Admin
+		r := testkit.NewRig(t, paying(time.Hour, func() (string, error) {
 			if report := wantFate(t, d, operator.Running); report.Caveat != "" {
 				t.Errorf("the caveat is %q", report.Caveat)
 			}
@@ -138,8 +138,8 @@ func TestACancelDoesNotHideAKeyedEffect(t *testing.T) {
 		}
 	})
 	t.Run("whose run died", func(t *testing.T) {
-		var r *rig.Rig
-		r = rig.New(t, paying(time.Hour, func() (string, error) {
+		var r *testkit.Rig
+		r = testkit.NewRig(t, paying(time.Hour, func() (string, error) {
 			r.Kill()
 			return "", errors.New("killed")
 		}))
@@ -154,15 +154,15 @@ func TestACancelDoesNotHideAKeyedEffect(t *testing.T) {
 		}
 	})
 	t.Run("that a run may have sent with no intent", func(t *testing.T) {
-		var r *rig.Rig
-		r = rig.New(t, func(context.Context, agent.Task) error {
+		var r *testkit.Rig
+		r = testkit.NewRig(t, func(context.Context, agent.Task) error {
 			r.Kill()
 			return nil
 		})
 		d := desk(t, r)
 		r.Send(agent.Text("go"))
 		rec := r.Wake()
-		rec.Exposure.Since = rec.CreatedAt // as a run that writes no intents leaves it
+		rec.Unrecorded.Since = rec.CreatedAt // as a run that writes no intents leaves it
 		if _, err := r.Store.Apply(t.Context(), rec, task.Cancel{}); err != nil || !strings.Contains(show(t, d).Caveat, "may have happened") {
 			t.Errorf("the caveat is %q, %v", show(t, d).Caveat, err)
 		}
@@ -170,11 +170,11 @@ func TestACancelDoesNotHideAKeyedEffect(t *testing.T) {
 }
 
 func TestPagesCoverEveryCallersTasksOnce(t *testing.T) {
-	r := rig.New(t, nil)
+	r := testkit.NewRig(t, nil)
 	d := desk(t, r)
 	// The clock stands still, so each ID ties across the callers.
 	for i := range 15 {
-		send(t, r, service.Send{Caller: fmt.Sprint("caller-", i%3), Dialect: task.V01, TaskID: fmt.Sprint("t-", i/3)})
+		send(t, r, api.Send{Caller: fmt.Sprint("caller-", i%3), Dialect: task.V01, TaskID: fmt.Sprint("t-", i/3)})
 	}
 	for limit := 1; limit < 5; limit++ {
 		seen, listed := map[string]bool{}, 0
@@ -203,8 +203,8 @@ func TestPagesCoverEveryCallersTasksOnce(t *testing.T) {
 }
 
 func TestAReportFindsAMessageIDAndKeepsSecrets(t *testing.T) {
-	r := rig.New(t, nil)
-	send(t, r, service.Send{Caller: "acme", Dialect: task.V10, Message: task.Message{ID: "m-1"}})
+	r := testkit.NewRig(t, nil)
+	send(t, r, api.Send{Caller: "acme", Dialect: task.V10, Message: task.Message{ID: "m-1"}})
 	key := task.Key{Caller: "acme", ID: task.IDForMessage("m-1")}
 	hook := task.Subscription{ID: "hook", Dialect: task.V10, URL: "https://user:secret@hooks.example/secret?t=secret", Token: "secret", Credentials: "secret"}
 	if err := r.Service.Subscribe(t.Context(), key, hook); err != nil {
@@ -217,7 +217,7 @@ func TestAReportFindsAMessageIDAndKeepsSecrets(t *testing.T) {
 }
 
 func TestAnyMemberShowsTheWholeTree(t *testing.T) {
-	r := rig.New(t, func(ctx context.Context, self agent.Task) error {
+	r := testkit.NewRig(t, func(ctx context.Context, self agent.Task) error {
 		text := self.Message.Text()
 		if len(text) == 3 {
 			return nil
@@ -246,7 +246,7 @@ func TestAnyMemberShowsTheWholeTree(t *testing.T) {
 	}
 	leaf := root.Children[1].Children[0]
 	again, err := d.Tree(t.Context(), operator.Ref{ID: leaf.Task.ID})
-	if err != nil || again.Task.ID != rig.Key.ID || leaf.Link.Name != "a" || leaf.Task.State != task.Completed {
+	if err != nil || again.Task.ID != testkit.Key.ID || leaf.Link.Name != "a" || leaf.Task.State != task.Completed {
 		t.Errorf("the leaf %+v leads to %+v, %v", leaf, again, err)
 	}
 }

@@ -1,6 +1,8 @@
 package operator
 
-import "github.com/onceward/onceward/internal/task"
+import (
+	"github.com/onceward/onceward/internal/task"
+)
 
 func summarize(h *task.Head, now task.Time) Summary {
 	s := Summary{

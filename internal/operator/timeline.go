@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 )

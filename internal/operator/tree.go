@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 
-	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 )
@@ -31,7 +30,7 @@ func (d Direct) Tree(ctx context.Context, ref Ref) (Node, error) {
 	}
 	for root.Parent != nil {
 		parent, err := d.Store.Load(ctx, task.Key{Caller: root.Key.Caller, ID: root.Parent.ID})
-		if errors.Is(err, registry.ErrNotFound) || task.CauseOf(err) == task.Expired {
+		if errors.Is(err, store.ErrNotFound) || task.CauseOf(err) == task.Expired {
 			break
 		}
 		if err != nil {

@@ -6,7 +6,6 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -43,10 +42,10 @@ func encodeBody(b body) ([]byte, error) {
 	return cbor.Marshal(&b)
 }
 
-func decodeBody(item registry.Head) (body, error) {
+func decodeBody(item HeadItem) (body, error) {
 	var b body
 	if err := decoder.Unmarshal(item.Body, &b); err != nil {
-		return body{}, fmt.Errorf("%w: head: %w", registry.ErrFormat, err)
+		return body{}, fmt.Errorf("%w: head: %w", ErrFormat, err)
 	}
 	b.Head.Key, b.Head.Version, b.Head.Fence, b.Head.State = item.Key, item.Version, item.Fence, item.State
 	if b.Head.ContextID == "" {
@@ -95,7 +94,7 @@ func decodeJournal(journal []task.Entry, stored []byte) (_ []task.Entry, err err
 func decodeEntry(journal []task.Entry, data []byte) (_ []task.Entry, rest []byte, err error) {
 	var e task.Entry
 	if rest, err = decoder.UnmarshalFirst(data, &e); err != nil {
-		return nil, nil, fmt.Errorf("%w: journal: %w", registry.ErrFormat, err)
+		return nil, nil, fmt.Errorf("%w: journal: %w", ErrFormat, err)
 	}
 	return append(journal, e), rest, nil
 }

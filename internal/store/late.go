@@ -6,7 +6,6 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -29,7 +28,7 @@ func (s *Store) AddLate(ctx context.Context, key task.Key, late Late) error {
 		return fmt.Errorf("encode late outcome: %w", err)
 	}
 	// Tidying gives the note the task's own TTL. The long one here covers a crash before the check below.
-	note := registry.Note{ID: fmt.Sprintf("%010d#%s", late.Fence, late.Key), Data: data, TTL: late.At.Add(s.Policy.Tombstone)}
+	note := Note{ID: fmt.Sprintf("%010d#%s", late.Fence, late.Key), Data: data, TTL: late.At.Add(s.Policy.Tombstone)}
 	if err := s.Registry.AddNote(ctx, key, note); err != nil {
 		return fmt.Errorf("keep late outcome: %w", err)
 	}
@@ -49,7 +48,7 @@ func (s *Store) Late(ctx context.Context, key task.Key) ([]Late, error) {
 	lates := make([]Late, len(notes))
 	for i, note := range notes {
 		if err := decoder.Unmarshal(note.Data, &lates[i]); err != nil {
-			return nil, fmt.Errorf("%w: note: %w", registry.ErrFormat, err)
+			return nil, fmt.Errorf("%w: note: %w", ErrFormat, err)
 		}
 	}
 	return lates, nil

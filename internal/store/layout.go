@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -13,15 +12,15 @@ import (
 const maxTailBytes = 3 << 10
 
 // layOut turns a change of rec into items, and returns the body that the new head holds.
-func layOut(rec *Record, change *task.Change) (registry.Write, body, error) {
+func layOut(rec *Record, change *task.Change) (Write, body, error) {
 	tail, err := appendEntries(rec.tail, change.Entries)
 	if err != nil {
-		return registry.Write{}, body{}, err
+		return Write{}, body{}, err
 	}
 	b := body{Head: change.Head, Tail: tail}
 	h := &b.Head
-	listing := &registry.Listing{Key: h.Key, State: h.State, ContextID: h.ContextID, StatusAt: h.StatusAt, ExpiresAt: h.Retention.ExpiresAt}
-	w := registry.Write{Head: registry.Head{
+	listing := &Listing{Key: h.Key, State: h.State, ContextID: h.ContextID, StatusAt: h.StatusAt, ExpiresAt: h.Retention.ExpiresAt}
+	w := Write{Head: HeadItem{
 		Key: h.Key, Version: h.Version, Fence: h.Fence, State: h.State,
 		DueAt: h.SweepAt, Wake: change.Wake, TTL: h.Retention.ForgetAt,
 	}}
@@ -31,8 +30,8 @@ func layOut(rec *Record, change *task.Change) (registry.Write, body, error) {
 
 	// A tombstone outlives retention, so it may hold none of the journal.
 	if h.Retained() || len(tail) > maxTailBytes {
-		for data := range slices.Chunk(packed(tail), registry.MaxPageBytes) {
-			w.Pages = append(w.Pages, registry.Page{Data: data})
+		for data := range slices.Chunk(packed(tail), MaxPageBytes) {
+			w.Pages = append(w.Pages, Page{Data: data})
 		}
 		b.Tail = nil
 	}
@@ -41,7 +40,7 @@ func layOut(rec *Record, change *task.Change) (registry.Write, body, error) {
 		w.Head.Listing = listing
 	case !rec.Retained():
 		if len(w.Pages) == 0 {
-			w.Pages = append(w.Pages, registry.Page{})
+			w.Pages = append(w.Pages, Page{})
 		}
 		w.Pages[len(w.Pages)-1].Listing = listing
 	}
@@ -51,7 +50,7 @@ func layOut(rec *Record, change *task.Change) (registry.Write, body, error) {
 	}
 
 	if w.Head.Body, err = encodeBody(b); err != nil {
-		return registry.Write{}, body{}, fmt.Errorf("encode head: %w", err)
+		return Write{}, body{}, fmt.Errorf("encode head: %w", err)
 	}
 	return w, b, nil
 }

@@ -9,8 +9,6 @@ import (
 	"sync"
 
 	"github.com/fxamacker/cbor/v2"
-
-	"github.com/onceward/onceward/internal/registry"
 )
 
 // A stored journal is a CBOR sequence of entries, which are maps, and of packs, which are arrays.
@@ -72,7 +70,7 @@ func unpackFirst(stored []byte) (entries, rest []byte, err error) {
 		entries, err = p.inflate()
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w: pack: %w", registry.ErrFormat, err)
+		return nil, nil, fmt.Errorf("%w: pack: %w", ErrFormat, err)
 	}
 	return entries, rest, nil
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/fxamacker/cbor/v2"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -64,7 +63,7 @@ func TestADamagedPackIsAnError(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if _, err := decodeJournal(nil, stored); !errors.Is(err, registry.ErrFormat) {
+		if _, err := decodeJournal(nil, stored); !errors.Is(err, ErrFormat) {
 			t.Errorf("a pack that %s gives %v, want ErrFormat", name, err)
 		}
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -68,7 +67,7 @@ func (s *Store) Refresh(ctx context.Context, rec *Record) error {
 }
 
 // adopt moves rec to the version in item. If it fails, rec is as it was.
-func (s *Store) adopt(ctx context.Context, rec *Record, item registry.Head) error {
+func (s *Store) adopt(ctx context.Context, rec *Record, item HeadItem) error {
 	if item.Version == rec.Version {
 		return nil
 	}
@@ -89,7 +88,7 @@ func (s *Store) readJournal(ctx context.Context, rec *Record, b body, from int) 
 	journal := slices.Clip(rec.Journal[:rec.inPages])
 	if from < b.Head.Pages {
 		pages, err := s.Registry.Pages(ctx, rec.Key, from, b.Head.Pages)
-		if errors.Is(err, registry.ErrPagesGone) && b.Head.Retained() {
+		if errors.Is(err, ErrPagesGone) && b.Head.Retained() {
 			return b.Head.Expired()
 		}
 		if err != nil {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -17,12 +16,12 @@ import (
 // Settings reads what the table remembers. The version is zero if it remembers nothing.
 func (s *Store) Settings(ctx context.Context) (settings task.Settings, version int64, err error) {
 	item, err := s.Registry.Load(ctx, task.Key{})
-	if errors.Is(err, registry.ErrNotFound) {
+	if errors.Is(err, ErrNotFound) {
 		return settings, 0, nil
 	}
 	if err == nil {
 		if err = decoder.Unmarshal(item.Body, &settings); err != nil {
-			err = fmt.Errorf("%w: %w", registry.ErrFormat, err)
+			err = fmt.Errorf("%w: %w", ErrFormat, err)
 		}
 	}
 	if err != nil {
@@ -59,19 +58,19 @@ func (s *Store) ChangeSettings(ctx context.Context, change func(task.Settings) (
 		if err != nil || settings == was {
 			return settings, err
 		}
-		w := registry.Write{Head: registry.Head{Version: version + 1}}
+		w := Write{Head: HeadItem{Version: version + 1}}
 		if w.Head.Body, err = cbor.Marshal(settings); err != nil {
 			return was, fmt.Errorf("encode the table's settings: %w", err)
 		}
 		if version == 0 {
 			err = s.Registry.Create(ctx, w)
 		} else {
-			err = s.Registry.Commit(ctx, w, registry.Condition{Version: version})
+			err = s.Registry.Commit(ctx, w, Condition{Version: version})
 		}
 		if err == nil {
 			return settings, nil
 		}
-		if _, rival := errors.AsType[*registry.Conflict](err); !rival || conflicts == maxConflicts {
+		if _, rival := errors.AsType[*Conflict](err); !rival || conflicts == maxConflicts {
 			return was, fmt.Errorf("write the table's settings: %w", err)
 		}
 	}

@@ -1,5 +1,3 @@
-// Package store joins the lifecycle to a registry: it decides a command, makes the one conditional write,
-// and after a failed or ambiguous write decides again on what is stored.
 package store
 
 import (
@@ -9,13 +7,12 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/onceward/onceward/internal/registry"
 	"github.com/onceward/onceward/internal/task"
 )
 
 // Store reads and changes tasks. It is safe for concurrent use.
 type Store struct {
-	Registry registry.Registry
+	Registry Registry
 	Policy   task.Policy
 	// Now is the clock. Nil means time.Now.
 	Now func() time.Time
@@ -63,7 +60,7 @@ func (s *Store) Send(ctx context.Context, cmd task.Send) (*Record, task.Change, 
 	if absent := err; rec.Version == 0 && task.CauseOf(absent) != "" {
 		if err = s.Refresh(ctx, rec); err == nil {
 			change, err = s.Apply(ctx, rec, cmd)
-		} else if errors.Is(err, registry.ErrNotFound) {
+		} else if errors.Is(err, ErrNotFound) {
 			err = absent
 		}
 	}
@@ -77,7 +74,7 @@ func (s *Store) Apply(ctx context.Context, rec *Record, cmd task.Command) (task.
 }
 
 // ApplyWith is Apply with an agent's own writes in the same transaction.
-func (s *Store) ApplyWith(ctx context.Context, rec *Record, cmd task.Command, atomic registry.Atomic) (task.Change, error) {
+func (s *Store) ApplyWith(ctx context.Context, rec *Record, cmd task.Command, atomic Atomic) (task.Change, error) {
 	for conflicts, faults := 0, 0; ; {
 		if task.ReadsJournal(cmd) && rec.Version > 0 {
 			if err := s.Fill(ctx, rec); err != nil {
@@ -92,7 +89,7 @@ func (s *Store) ApplyWith(ctx context.Context, rec *Record, cmd task.Command, at
 			return change, nil
 		}
 
-		conflict, isConflict := errors.AsType[*registry.Conflict](err)
+		conflict, isConflict := errors.AsType[*Conflict](err)
 		switch {
 		case isConflict && conflicts < maxConflicts:
 			conflicts++
@@ -115,12 +112,12 @@ func (s *Store) ApplyWith(ctx context.Context, rec *Record, cmd task.Command, at
 
 // Final reports whether a failed write would fail in the same way again.
 func Final(err error) bool {
-	_, declined := errors.AsType[*registry.Declined](err)
-	return declined || errors.Is(err, registry.ErrNoAtomic) || errors.Is(err, registry.ErrFormat) ||
-		errors.Is(err, registry.ErrNotFound) || errors.Is(err, registry.ErrClosed)
+	_, declined := errors.AsType[*Declined](err)
+	return declined || errors.Is(err, ErrNoAtomic) || errors.Is(err, ErrFormat) ||
+		errors.Is(err, ErrNotFound) || errors.Is(err, ErrClosed)
 }
 
-func (s *Store) write(ctx context.Context, rec *Record, change *task.Change, atomic registry.Atomic) error {
+func (s *Store) write(ctx context.Context, rec *Record, change *task.Change, atomic Atomic) error {
 	w, b, err := layOut(rec, change)
 	if err != nil {
 		return err
@@ -130,7 +127,7 @@ func (s *Store) write(ctx context.Context, rec *Record, change *task.Change, ato
 	if before.Version == 0 {
 		err = s.Registry.Create(ctx, w)
 	} else {
-		err = s.Registry.Commit(ctx, w, registry.Condition{Version: before.Version, Fence: change.Fence})
+		err = s.Registry.Commit(ctx, w, Condition{Version: before.Version, Fence: change.Fence})
 	}
 	if err != nil {
 		return err

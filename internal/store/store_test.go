@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/rig"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -29,9 +29,9 @@ func steps(n, size int) agent.Func {
 }
 
 func TestWritesDoNotGrowWithTheTask(t *testing.T) {
-	r := rig.New(t, steps(500, 100))
+	r := testkit.NewRig(t, steps(500, 100))
 	largest := 0
-	r.OnWrite(func(w registry.Write, apply func() error) error {
+	r.OnWrite(func(w store.Write, apply func() error) error {
 		size := len(w.Head.Body)
 		for _, p := range w.Pages {
 			size += len(p.Data)
@@ -47,10 +47,10 @@ func TestWritesDoNotGrowWithTheTask(t *testing.T) {
 }
 
 func TestAFollowerSeesTheSameJournalAsAFreshReader(t *testing.T) {
-	r := rig.New(t, steps(40, 700))
+	r := testkit.NewRig(t, steps(40, 700))
 	r.Send(agent.Text("go"))
 	follower, writes := r.Task(), 0
-	r.OnWrite(func(_ registry.Write, apply func() error) error {
+	r.OnWrite(func(_ store.Write, apply func() error) error {
 		err := apply()
 		if writes++; writes%3 == 0 {
 			if err := r.Store.Refresh(t.Context(), follower); err != nil {
@@ -67,9 +67,9 @@ func TestAFollowerSeesTheSameJournalAsAFreshReader(t *testing.T) {
 
 func TestTombstoneHoldsNoContentAndEverythingElseExpires(t *testing.T) {
 	const secret = "card 4242"
-	r := rig.New(t, steps(100, 100))
-	var last registry.Write
-	r.OnWrite(func(w registry.Write, apply func() error) error {
+	r := testkit.NewRig(t, steps(100, 100))
+	var last store.Write
+	r.OnWrite(func(w store.Write, apply func() error) error {
 		if w.Head.TTL != 0 && !w.Head.State.Ended() {
 			t.Errorf("a %s task has a TTL", w.Head.State)
 		}
@@ -95,7 +95,7 @@ func TestTombstoneHoldsNoContentAndEverythingElseExpires(t *testing.T) {
 func TestEveryWriteMayLoseItsReply(t *testing.T) {
 	for _, size := range []int{10, 1 << 20} {
 		calls := 0
-		r := rig.New(t, func(ctx context.Context, _ agent.Task) error {
+		r := testkit.NewRig(t, func(ctx context.Context, _ agent.Task) error {
 			if _, err := agent.Ask(ctx, "q", 0, agent.Text("?")); err != nil {
 				return err
 			}
@@ -106,7 +106,7 @@ func TestEveryWriteMayLoseItsReply(t *testing.T) {
 			_, err := mail.Once(ctx, "mail", 1)
 			return errors.Join(err, agent.Artifact(ctx, "done", agent.Text("ok")))
 		})
-		r.OnWrite(func(_ registry.Write, apply func() error) error {
+		r.OnWrite(func(_ store.Write, apply func() error) error {
 			if err := apply(); err != nil {
 				return err
 			}
@@ -124,8 +124,8 @@ func TestEveryWriteMayLoseItsReply(t *testing.T) {
 }
 
 func TestAPackMaySpanPages(t *testing.T) {
-	text := rig.Noise(task.MaxValueBytes)
-	r := rig.New(t, steps(2, 100))
+	text := testkit.Noise(task.MaxValueBytes)
+	r := testkit.NewRig(t, steps(2, 100))
 	r.Send(agent.Text(text))
 	if rec := r.Task(); rec.Pages != 5 || rec.History()[0].Parts[0].Text != text {
 		t.Errorf("2 MiB of noise takes %d pages, want 5 and the same text back", rec.Pages)
@@ -134,19 +134,19 @@ func TestAPackMaySpanPages(t *testing.T) {
 }
 
 func TestAHeadOfALaterVersionIsNeverGuessedAt(t *testing.T) {
-	r := rig.New(t, steps(0, 0))
+	r := testkit.NewRig(t, steps(0, 0))
 	r.Send(agent.Text("go"))
-	item, err := r.Store.Registry.Load(t.Context(), rig.Key)
+	item, err := r.Store.Registry.Load(t.Context(), testkit.Key)
 	if err != nil {
 		t.Fatal(err)
 	}
 	// One more member in the body's map: 99 is true.
 	item.Body = append(append([]byte{item.Body[0] + 1}, item.Body[1:]...), 0x18, 99, 0xf5)
 	item.Version++
-	if err := r.Store.Registry.Commit(t.Context(), registry.Write{Head: item}, registry.Condition{Version: 1}); err != nil {
+	if err := r.Store.Registry.Commit(t.Context(), store.Write{Head: item}, store.Condition{Version: 1}); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := r.Store.Load(t.Context(), rig.Key); !errors.Is(err, registry.ErrFormat) {
+	if _, err := r.Store.Load(t.Context(), testkit.Key); !errors.Is(err, store.ErrFormat) {
 		t.Errorf("load: %v, want ErrFormat", err)
 	}
 }

@@ -98,10 +98,10 @@ func (l *life) command(t *rapid.T) task.Command {
 		return task.Resolve{Fence: l.seenFence(t, l.Fence), By: l.actor(), Step: step, Result: oneOf(t, "result", json.RawMessage(`1`), nil)}
 	case "nudged":
 		if woke := l.Unattended(l.now); woke.Next() != 0 { // the sweep marks only a task that it has woken
-			return task.Nudged{Version: l.Version, Woke: woke}
+			return task.Swept{Version: l.Version, Woke: woke}
 		}
 	case "errands":
-		c := task.ErrandsRun{Raised: l.Errands.Raised, Rounds: l.Errands.Rounds, Told: l.Seq, Jitter: l.nonce()}
+		c := task.LinkWorkDone{Raised: l.LinkWork.Raised, Rounds: l.LinkWork.Rounds, Told: l.Seq, Jitter: l.nonce()}
 		if rarely(t, "errand failed") {
 			c.Told, c.Fault = 0, &task.Fault{Error: "unreachable"}
 		}

@@ -12,7 +12,7 @@ type Change struct {
 	Head    Head
 	Entries []Entry
 	// Wake holds the debts that the change creates.
-	Wake Debts
+	Wake Due
 	// Fence, unless zero, is the fence that the stored head must still have.
 	Fence int64
 	// Replayed is set when another request had brought a send's message before.
@@ -28,7 +28,7 @@ func Decide(t *Task, cmd Command, now Time, p Policy) (Change, error) {
 	if d.Write = d.Write || len(d.Entries) > 0; d.Write {
 		d.Head.Version++
 		d.retain()
-		d.recordDebts()
+		d.recordDue()
 	}
 	return d.Change, nil
 }
@@ -78,7 +78,7 @@ func (d *decision) add(e Entry) {
 		}
 		if e.Step.ID.Kind == EffectStep {
 			h.closeEffect(e.Step.ID.Name)
-			h.Exposure.Passed = h.Exposure.Blind
+			h.Unrecorded.Passed = h.Unrecorded.Blind
 		}
 		if e.Step.Link != nil {
 			d.linked(e.Step.Link)
@@ -108,7 +108,7 @@ func (d *decision) fence() {
 	h := &d.Head
 	if h.leased() {
 		h.Contested, h.Lease.Until = true, 0
-		h.Exposure.cutOff(d.now)
+		h.Unrecorded.cutOff(d.now)
 	}
 	h.Fence++
 }
@@ -128,7 +128,7 @@ func (d *decision) end(state State, parts []Part) {
 	h.RunAt, h.Question, h.Awaiting = 0, nil, false
 	d.intendExposed(state)
 	// Nobody is left to want a child's result, so polls and timeouts lapse. Only a cancel is passed down.
-	h.Errands = Errands{Raised: h.Errands.Raised, Rounds: h.Errands.Rounds}
+	h.LinkWork = LinkWork{Raised: h.LinkWork.Raised, Rounds: h.LinkWork.Rounds}
 	if state == Canceled && h.Used.Children > 0 {
 		d.raise(d.now)
 	}

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"hash"
 	"io"
-
-	"github.com/onceward/onceward/internal/canonical"
 )
 
 // Digest is a SHA-256 of content. It only checks a key; it never is one.
@@ -48,7 +46,7 @@ func (d Digest) Extend(chunk *Artifact) Digest {
 
 // DigestJSON is the digest of a JSON value, whatever its spelling.
 func DigestJSON(value []byte) (Digest, error) {
-	c, err := canonical.JSON(value, MaxDepth)
+	c, err := CanonicalJSON(value, MaxDepth)
 	return sha256.Sum256(c), err
 }
 
@@ -68,7 +66,7 @@ func (h hasher) part(p *Part) {
 	case TextPart:
 		h.string(p.Text)
 	case DataPart:
-		data, _ := canonical.JSON(p.Data, MaxDepth) // Check has refused what would fail
+		data, _ := CanonicalJSON(p.Data, MaxDepth) // Check has refused what would fail
 		h.bytes(data)
 	case RawPart:
 		h.bytes(p.Raw)

@@ -42,11 +42,11 @@ type Head struct {
 	RunAt Time  `cbor:"10,keyasint,omitempty"`
 	Lease Lease `cbor:"11,keyasint,omitzero"`
 	// Attempts counts claims since the last progress.
-	Attempts int       `cbor:"12,keyasint,omitempty"`
-	Question *Question `cbor:"13,keyasint,omitempty"`
-	Intents  []Intent  `cbor:"14,keyasint,omitempty"`
-	Exposure Exposure  `cbor:"15,keyasint,omitzero"`
-	Parked   *Parked   `cbor:"16,keyasint,omitempty"`
+	Attempts   int               `cbor:"12,keyasint,omitempty"`
+	Question   *Question         `cbor:"13,keyasint,omitempty"`
+	Intents    []Intent          `cbor:"14,keyasint,omitempty"`
+	Unrecorded UnrecordedEffects `cbor:"15,keyasint,omitzero"`
+	Parked     *Parked           `cbor:"16,keyasint,omitempty"`
 	// Contested is set once a fence was taken from a run that held it. That run may leave a note.
 	Contested bool `cbor:"17,keyasint,omitempty"`
 
@@ -56,15 +56,15 @@ type Head struct {
 	// SweepAt is the task's time in the due index. While a run holds the lease it may be earlier than any
 	// debt: moving it with every heartbeat would cost two index writes each.
 	SweepAt Time `cbor:"20,keyasint,omitempty"`
-	// Nudges counts the sweep's wake-ups since the debts last changed.
-	Nudges int `cbor:"21,keyasint,omitempty"`
+	// Sweeps counts the sweep's wake-ups since the debts last changed.
+	Sweeps int `cbor:"21,keyasint,omitempty"`
 
 	// Parent is set in a child that a task of this deployment made.
 	Parent *Parent `cbor:"22,keyasint,omitempty"`
 	// Signals counts what children and callbacks have brought. Awaiting is set while the task waits for more.
-	Signals  int     `cbor:"23,keyasint,omitempty"`
-	Awaiting bool    `cbor:"24,keyasint,omitempty"`
-	Errands  Errands `cbor:"25,keyasint,omitzero"`
+	Signals  int      `cbor:"23,keyasint,omitempty"`
+	Awaiting bool     `cbor:"24,keyasint,omitempty"`
+	LinkWork LinkWork `cbor:"25,keyasint,omitzero"`
 
 	// Deliverer is the lease on the task's deliveries. It has no fence: a stale deliverer can only repeat an event.
 	Deliverer Lease `cbor:"26,keyasint,omitzero"`
@@ -132,8 +132,8 @@ func (h *Head) leased() bool { return h.Lease.Until != 0 }
 func (h *Head) clone() Head {
 	c := *h
 	c.Intents = slices.Clone(h.Intents)
-	c.Exposure.Unsure = slices.Clone(h.Exposure.Unsure)
-	c.Errands.Hinted = slices.Clone(h.Errands.Hinted)
+	c.Unrecorded.Unsure = slices.Clone(h.Unrecorded.Unsure)
+	c.LinkWork.Hinted = slices.Clone(h.LinkWork.Hinted)
 	c.Cursors = slices.Clone(h.Cursors)
 	return c
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
 
-	"github.com/onceward/onceward/internal/embedded"
 	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/embedded"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -105,7 +105,7 @@ func (l *life) broken(was *task.Head, change *task.Change) string {
 		{"an ended or parked task is owed no run", (!l.State.Ended() && l.Parked == nil) || l.RunOwed() == 0},
 		{"a debt is in the due index", owed.Next() == 0 || l.SweepAt != 0},
 		{"a task that is owed nothing leaves the due index", owed.Next() != 0 || l.SweepAt == 0},
-		{"the due index is late only after a nudge", l.Nudges > 0 || owed.Next() == 0 || l.SweepAt <= owed.Next()},
+		{"the due index is late only after a nudge", l.Sweeps > 0 || owed.Next() == 0 || l.SweepAt <= owed.Next()},
 		{"an undelivered event is owed", !slices.ContainsFunc(l.Cursors, func(c task.Cursor) bool {
 			return c.Delivered > l.Seq || (c.Delivered < l.Seq && c.Stopped == "" && owed.Deliver == 0)
 		})},

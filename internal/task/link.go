@@ -79,8 +79,8 @@ type Parent struct {
 	ID    string `cbor:"1,keyasint" json:"id"`
 	Link  string `cbor:"2,keyasint" json:"link"`
 	Depth int    `cbor:"3,keyasint" json:"depth"`
-	// Exposure is what the child starts with. It is not stored here.
-	Exposure Exposure `cbor:"-" json:"-"`
+	// Unrecorded is what the child starts with. It is not stored here.
+	Unrecorded UnrecordedEffects `cbor:"-" json:"-"`
 }
 
 // ChildOf reports whether p made the task.
@@ -90,7 +90,7 @@ func (h *Head) ChildOf(p *Parent) bool {
 
 // AsParent returns the task as the parent of its child of that name.
 func (h *Head) AsParent(link string) *Parent {
-	p := &Parent{ID: h.Key.ID, Link: link, Depth: 1, Exposure: h.Exposure.inherited()}
+	p := &Parent{ID: h.Key.ID, Link: link, Depth: 1, Unrecorded: h.Unrecorded.inherited()}
 	if h.Parent != nil {
 		p.Depth += h.Parent.Depth
 	}

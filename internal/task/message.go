@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"unicode/utf8"
-
-	"github.com/onceward/onceward/internal/canonical"
 )
 
 // Role says who wrote a message.
@@ -146,7 +144,7 @@ func checkContent(what string, size int, parts []Part, metadata json.RawMessage)
 }
 
 func refuseJSON(subject string, err error) *Refusal {
-	if errors.Is(err, canonical.ErrTooDeep) {
+	if errors.Is(err, errTooDeep) {
 		return Refuse(TooLarge, "%s nests JSON deeper than the limit of %d levels. Flatten it.", subject, MaxDepth)
 	}
 	return Invalid("%s is malformed: %v.", subject, err)
@@ -159,7 +157,7 @@ func (p *Part) check() error {
 			return errors.New("its text is not valid UTF-8")
 		}
 	case DataPart:
-		if _, err := canonical.JSON(p.Data, MaxDepth); err != nil {
+		if _, err := CanonicalJSON(p.Data, MaxDepth); err != nil {
 			return err
 		}
 	case URLPart:
@@ -179,7 +177,7 @@ func canonicalMetadata(metadata json.RawMessage) ([]byte, error) {
 	if len(metadata) == 0 {
 		return nil, nil
 	}
-	c, err := canonical.JSON(metadata, MaxDepth)
+	c, err := CanonicalJSON(metadata, MaxDepth)
 	switch {
 	case err != nil:
 		return nil, err

@@ -42,7 +42,7 @@ func (h *Head) checkParked(fence int64, now Time) error {
 
 func (d *decision) unpark() {
 	h := &d.Head
-	h.Parked, h.Attempts, h.RunAt, h.Errands.FailingSince = nil, 0, d.now, 0
+	h.Parked, h.Attempts, h.RunAt, h.LinkWork.FailingSince = nil, 0, d.now, 0
 	d.status(Working)
 }
 

@@ -123,7 +123,7 @@ func (c Advance) decide(d *decision) error {
 
 func (d *decision) endRun(end *Ending) {
 	h := &d.Head
-	h.Exposure.endRun(end.Kind)
+	h.Unrecorded.endRun(end.Kind)
 	for _, name := range end.Poll {
 		d.hint(name)
 	}
@@ -188,5 +188,5 @@ func (c Outcomes) decide(d *decision) error {
 
 func (h *Head) closeEffect(name string) {
 	h.Intents = slices.DeleteFunc(h.Intents, func(in Intent) bool { return in.Name == name })
-	h.Exposure.Unsure = slices.DeleteFunc(h.Exposure.Unsure, func(n string) bool { return n == name })
+	h.Unrecorded.Unsure = slices.DeleteFunc(h.Unrecorded.Unsure, func(n string) bool { return n == name })
 }

@@ -105,7 +105,7 @@ func (s *script) play(words []string) []string {
 		return nil
 	}
 	if words[0] == "exposed" {
-		s.task.Exposure = Exposure{Since: s.now, Unsure: strings.Fields(opt["unsure"])}
+		s.task.Unrecorded = UnrecordedEffects{Since: s.now, Unsure: strings.Fields(opt["unsure"])}
 		return nil
 	}
 	cmd := s.command(words[0], opt)
@@ -151,7 +151,7 @@ func (s *script) command(verb string, opt options) Command {
 	case "tidied":
 		return Tidied{}
 	case "nudged":
-		return Nudged{Version: s.task.Version, Woke: s.task.Owed()}
+		return Swept{Version: s.task.Version, Woke: s.task.Owed()}
 	case "redrive":
 		return Redrive{Fence: s.number(opt["fence"]), By: by}
 	case "accept":
@@ -209,7 +209,7 @@ func (s *script) describe(c Change) []string {
 	for _, f := range []struct {
 		name string
 		at   Time
-	}{{"wake", c.Wake.Run}, {"owed", h.Owed().Run}, {"sweep", h.SweepAt}, {"exposed", h.Exposure.Since}, {"expires", h.Retention.ExpiresAt}, {"forget", h.Retention.ForgetAt}} {
+	}{{"wake", c.Wake.Run}, {"owed", h.Owed().Run}, {"sweep", h.SweepAt}, {"exposed", h.Unrecorded.Since}, {"expires", h.Retention.ExpiresAt}, {"forget", h.Retention.ForgetAt}} {
 		if f.at != 0 {
 			line += fmt.Sprintf(" %s=%s", f.name, f.at.Sub(scriptStart))
 		}

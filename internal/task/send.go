@@ -92,7 +92,7 @@ func (c Send) register(d *decision) error {
 		KeyTime: c.KeyTime(), CreatedAt: d.now, RunAt: d.now,
 	}
 	if p := c.Parent; p != nil {
-		d.Head.Parent, d.Head.Exposure = &Parent{ID: p.ID, Link: p.Link, Depth: p.Depth}, p.Exposure
+		d.Head.Parent, d.Head.Unrecorded = &Parent{ID: p.ID, Link: p.Link, Depth: p.Depth}, p.Unrecorded
 	}
 	if c.ContextID == "" {
 		d.Head.ContextID = DefaultContextID(c.Key)

@@ -7,13 +7,12 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/onceward/onceward/internal/deliver"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/wire"
 )
 
 // payload is the same on every attempt, however far the task has moved on.
-func payload(d *deliver.Delivery) (body []byte, mediaType string, err error) {
+func payload(d *Delivery) (body []byte, mediaType string, err error) {
 	createdAt := d.Task.CreatedAt.String()
 	switch d.Subscription.Dialect {
 	case task.V01:
@@ -33,7 +32,7 @@ func payload(d *deliver.Delivery) (body []byte, mediaType string, err error) {
 
 // id is derived, so that no caller's text reaches a header. It goes by the subscription's ID, which
 // outlasts a change of URL or token. The time tells apart tasks that had one key in turn, or in two deployments.
-func id(d *deliver.Delivery) string {
+func id(d *Delivery) string {
 	h := &d.Task.Head
 	return "msg_" + task.Derive("webhook", h.Key.Caller, h.Key.ID, h.CreatedAt.String(), d.Subscription.ID, strconv.FormatInt(d.Event().Seq, 10)).String()
 }

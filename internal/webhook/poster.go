@@ -16,9 +16,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/onceward/onceward/internal/deliver"
-	"github.com/onceward/onceward/internal/retryafter"
-	"github.com/onceward/onceward/internal/tracing"
+	"github.com/onceward/onceward/internal/telemetry"
+	"github.com/onceward/onceward/internal/wire"
 )
 
 const (
@@ -54,9 +53,9 @@ func NewPoster(guard Guard, secrets Secrets, log *slog.Logger) *Poster {
 func (p *Poster) Close() { p.client.CloseIdleConnections() }
 
 // Post makes one attempt, and returns nil if the receiver took the event.
-func (p *Poster) Post(ctx context.Context, d *deliver.Delivery) *deliver.Failure {
-	ctx, span := tracing.Start(tracing.Resume(ctx, d.Task.Trace()), tracing.Webhook)
-	facts := tracing.Facts{Task: d.Task.Key, Fence: d.Event().Fence, Seq: d.Event().Seq, Outcome: "ok"}
+func (p *Poster) Post(ctx context.Context, d *Delivery) *Failure {
+	ctx, span := telemetry.StartSpan(telemetry.ResumeTrace(ctx, d.Task.Trace()), telemetry.Webhook)
+	facts := telemetry.SpanFacts{Task: d.Task.Key, Fence: d.Event().Fence, Seq: d.Event().Seq, Outcome: "ok"}
 	failure := p.post(ctx, d)
 	if failure != nil {
 		facts.Outcome, facts.Failed = failure.Reason, true
@@ -65,21 +64,21 @@ func (p *Poster) Post(ctx context.Context, d *deliver.Delivery) *deliver.Failure
 	return failure
 }
 
-func (p *Poster) post(ctx context.Context, d *deliver.Delivery) *deliver.Failure {
+func (p *Poster) post(ctx context.Context, d *Delivery) *Failure {
 	// The allow-list may have changed since the subscription was made.
 	if err := p.guard.Check(d.Subscription.URL); err != nil {
-		return &deliver.Failure{Reason: "the URL is not allowed: " + err.Error()}
+		return &Failure{Reason: "the URL is not allowed: " + err.Error()}
 	}
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	req, err := p.request(ctx, d)
 	if err != nil {
 		p.log.ErrorContext(ctx, "webhook not signed", "caller", d.Task.Key.Caller, "task", d.Task.Key.ID, "fence", d.Event().Fence, "error", err)
-		return &deliver.Failure{Reason: "the server could not sign the event"}
+		return &Failure{Reason: "the server could not sign the event"}
 	}
 	resp, err := p.client.Do(req)
 	if err != nil {
-		return &deliver.Failure{Reason: reason(err)}
+		return &Failure{Reason: reason(err)}
 	}
 	defer resp.Body.Close()
 	defer time.AfterFunc(replyTime, cancel).Stop()
@@ -89,14 +88,14 @@ func (p *Poster) post(ctx context.Context, d *deliver.Delivery) *deliver.Failure
 	if status/100 == 2 {
 		return nil
 	}
-	failure := &deliver.Failure{Reason: "HTTP " + strconv.Itoa(status), Gone: status == http.StatusGone, RetryAfter: retryafter.Of(resp.Header, time.Now())}
+	failure := &Failure{Reason: "HTTP " + strconv.Itoa(status), Gone: status == http.StatusGone, RetryAfter: wire.RetryAfter(resp.Header, time.Now())}
 	if status/100 == 3 {
 		failure.Reason += ", and redirects are not followed"
 	}
 	return failure
 }
 
-func (p *Poster) request(ctx context.Context, d *deliver.Delivery) (*http.Request, error) {
+func (p *Poster) request(ctx context.Context, d *Delivery) (*http.Request, error) {
 	body, mediaType, err := payload(d)
 	if err != nil {
 		return nil, fmt.Errorf("encode the event: %w", err)
@@ -116,7 +115,7 @@ func (p *Poster) request(ctx context.Context, d *deliver.Delivery) (*http.Reques
 	// An empty value is not sent. It lets net/http repeat a POST whose idle connection turns out closed.
 	h["Idempotency-Key"] = nil
 	authenticate(h, &d.Subscription)
-	tracing.Inject(ctx, h)
+	telemetry.InjectTrace(ctx, h)
 	return req, sign(h, secrets, id(d), time.Now(), body)
 }
 

@@ -16,14 +16,13 @@ import (
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/onceward/onceward/internal/deliver"
 	"github.com/onceward/onceward/internal/task"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
 
-func delivery(url string) *deliver.Delivery {
-	return &deliver.Delivery{
+func delivery(url string) *Delivery {
+	return &Delivery{
 		Subscription: task.Subscription{ID: "s é", Dialect: task.V10, URL: url},
 		Task: task.Task{
 			Head:    task.Head{Key: task.Key{Caller: "ann", ID: "任务 . 1"}},
@@ -62,7 +61,7 @@ func TestRepliesBecomeFailures(t *testing.T) {
 			_, _ = w.Write(make([]byte, 8*maxReplyBytes))
 		}
 	})), OneSecret(NewSecret()))
-	for path, want := range map[string]deliver.Failure{
+	for path, want := range map[string]Failure{
 		"204": {}, "201": {}, "202": {},
 		"410":    {Reason: "HTTP 410", Gone: true},
 		"429?90": {Reason: "HTTP 429", RetryAfter: 90 * time.Second},
@@ -70,7 +69,7 @@ func TestRepliesBecomeFailures(t *testing.T) {
 		"0":      {Reason: "the connection failed before an answer"},
 	} {
 		got := p.Post(t.Context(), delivery("http://hooks.corp/"+path))
-		if (got == nil) != (want == deliver.Failure{}) || (got != nil && *got != want) {
+		if (got == nil) != (want == Failure{}) || (got != nil && *got != want) {
 			t.Errorf("%s: got %+v, want %+v", path, got, want)
 		}
 	}
@@ -103,7 +102,7 @@ func TestEverySecretSignsAndCredentialsFollowTheConfig(t *testing.T) {
 
 func TestWhatCannotBeSentSafelyIsNotSent(t *testing.T) {
 	never := http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a request arrived") })
-	fails := func(p *Poster, d *deliver.Delivery, want string) {
+	fails := func(p *Poster, d *Delivery, want string) {
 		t.Helper()
 		if got := p.Post(t.Context(), d); got == nil || !strings.Contains(got.Reason, want) || strings.Contains(got.Reason, "hooks.") {
 			t.Errorf("got %+v, want %q and no URL", got, want)
@@ -146,12 +145,12 @@ func TestASilentReceiverTimesOut(t *testing.T) {
 
 func TestIDsNameOneEventOfOneSubscription(t *testing.T) {
 	first := id(delivery(""))
-	for i, change := range []func(*deliver.Delivery){
-		func(d *deliver.Delivery) { d.Task.Key.Caller = "bob" },
-		func(d *deliver.Delivery) { d.Task.Key.ID = "other" },
-		func(d *deliver.Delivery) { d.Task.CreatedAt++ },
-		func(d *deliver.Delivery) { d.Subscription.ID = "other" },
-		func(d *deliver.Delivery) { d.Event().Seq++ },
+	for i, change := range []func(*Delivery){
+		func(d *Delivery) { d.Task.Key.Caller = "bob" },
+		func(d *Delivery) { d.Task.Key.ID = "other" },
+		func(d *Delivery) { d.Task.CreatedAt++ },
+		func(d *Delivery) { d.Subscription.ID = "other" },
+		func(d *Delivery) { d.Event().Seq++ },
 	} {
 		d := delivery("")
 		if change(d); id(d) == first {

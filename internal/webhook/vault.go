@@ -11,8 +11,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/ddb"
 )
 
 const (
@@ -104,7 +104,7 @@ func (v Vault) Rotate(ctx context.Context, caller string, overlap time.Duration)
 func (v Vault) read(ctx context.Context, caller string) (Ring, error) {
 	out, err := v.Client.GetItem(ctx, &dynamodb.GetItemInput{
 		TableName: &v.Table, ConsistentRead: aws.Bool(true),
-		Key: schema.Item{schema.PK: schema.S(secretPK + caller), schema.SK: schema.S(secretSK)},
+		Key: ddb.Item{ddb.PK: ddb.S(secretPK + caller), ddb.SK: ddb.S(secretSK)},
 	})
 	if err == nil && out.Item == nil {
 		return Ring{}, ErrNoSecret
@@ -114,7 +114,7 @@ func (v Vault) read(ctx context.Context, caller string) (Ring, error) {
 		err = attributevalue.UnmarshalMap(out.Item, &it)
 	}
 	if err == nil {
-		err = errors.Join(schema.CheckFormat(it.Format), CheckSecret(it.Secret))
+		err = errors.Join(ddb.CheckFormat(it.Format), CheckSecret(it.Secret))
 	}
 	if err != nil {
 		return Ring{}, fmt.Errorf("read the signing secret of caller %q: %w", caller, err)
@@ -124,7 +124,7 @@ func (v Vault) read(ctx context.Context, caller string) (Ring, error) {
 
 // replace stores ring if the caller's secret is still old, or if it has none.
 func (v Vault) replace(ctx context.Context, caller, old string, ring Ring) (stored bool, _ error) {
-	item, err := attributevalue.MarshalMap(ringItem{secretPK + caller, secretSK, registry.Format, ring})
+	item, err := attributevalue.MarshalMap(ringItem{secretPK + caller, secretSK, store.Format, ring})
 	if err != nil {
 		return false, err
 	}
@@ -133,7 +133,7 @@ func (v Vault) replace(ctx context.Context, caller, old string, ring Ring) (stor
 		TableName: &v.Table, Item: item,
 		ConditionExpression:       aws.String("attribute_not_exists(pk) OR #secret IN (:old, :new)"),
 		ExpressionAttributeNames:  map[string]string{"#secret": "secret"},
-		ExpressionAttributeValues: schema.Item{":old": schema.S(old), ":new": schema.S(ring.Secret)},
+		ExpressionAttributeValues: ddb.Item{":old": ddb.S(old), ":new": ddb.S(ring.Secret)},
 	})
 	if _, lost := errors.AsType[*types.ConditionalCheckFailedException](err); lost {
 		return false, nil

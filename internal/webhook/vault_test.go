@@ -7,14 +7,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
 
-func TestMain(m *testing.M) { ddbtest.Main(m) }
+func TestMain(m *testing.M) { storetest.Main(m) }
 
 func newVault(t *testing.T) Vault {
-	v := Vault{Client: ddbtest.Client(t), Table: ddbtest.TableName(t)}
+	v := Vault{Client: storetest.Client(t), Table: storetest.TableName(t)}
 	if err := ddbregistry.CreateTable(t.Context(), v.Client, v.Table); err != nil {
 		t.Fatal(err)
 	}

@@ -11,7 +11,6 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/onceward/onceward/internal/canonical"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -88,7 +87,7 @@ func (n *integer) UnmarshalJSON(value []byte) error {
 	case '"':
 		value = []byte(stringOf(value))
 	}
-	parsed, err := strconv.ParseInt(string(canonical.WholeNumbers(value)), 10, 64)
+	parsed, err := strconv.ParseInt(string(task.WholeNumbers(value)), 10, 64)
 	*n = integer(parsed)
 	return err
 }

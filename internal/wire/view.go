@@ -1,6 +1,8 @@
 package wire
 
-import "github.com/onceward/onceward/internal/task"
+import (
+	"github.com/onceward/onceward/internal/task"
+)
 
 // View says what a reply shows of a task, beside what is stored.
 type View struct {

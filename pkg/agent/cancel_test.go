@@ -8,11 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/rig"
-	"github.com/onceward/onceward/internal/run"
+	"github.com/onceward/onceward/internal/engine"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -36,7 +35,7 @@ func (s *shop) wantInDoubt(rec *store.Record, state task.State, happened []strin
 	same(s, "state", rec.State, state)
 	same(s, "key", agent.Key(rec.Parked.Key), keyOf(doubt))
 	same(s, "effects", rec.Effects(), &task.Effects{Happened: happened, InDoubt: []string{doubt}})
-	s.wantQueued(rig.Key)
+	s.wantQueued(testkit.Key)
 }
 
 // wantEnded checks an ended task of which all is known.
@@ -226,7 +225,7 @@ func TestARunKeepsTryingToRecordAnOutcomeWithinItsLease(t *testing.T) {
 		s.Store.Now = time.Now
 		s.befall("lamp", after(func() error {
 			mended := time.Now().Add(15 * time.Second)
-			s.OnWrite(func(_ registry.Write, apply func() error) error {
+			s.OnWrite(func(_ store.Write, apply func() error) error {
 				if time.Now().Before(mended) {
 					return errors.New("the store is down")
 				}
@@ -244,7 +243,7 @@ func (s *shop) shutDown() time.Duration {
 	ctx, stop := context.WithCancel(s.t.Context())
 	defer time.AfterFunc(time.Second, stop).Stop()
 	began := time.Now()
-	s.must(s.Runner.Wake(ctx, rig.Key))
+	s.must(s.Runner.Wake(ctx, testkit.Key))
 	return time.Since(began) - time.Second
 }
 
@@ -268,7 +267,7 @@ func TestAStoppingWorkerWaitsOnlySoLong(t *testing.T) {
 		pay.Timeout = time.Hour
 		s.befall("lamp", slow(time.Hour))
 		s.deploy(s.buyBy(pay, "pay", "lamp"))
-		same(s, "time to stop", s.shutDown(), run.ShutdownWait)
+		same(s, "time to stop", s.shutDown(), engine.ShutdownWait)
 		s.WantParked(s.Task(), task.ParkInDoubt)
 	})
 }

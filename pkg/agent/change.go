@@ -1,6 +1,8 @@
 package agent
 
-import "github.com/onceward/onceward/internal/step"
+import (
+	"github.com/onceward/onceward/internal/engine/step"
+)
 
 // Change declares how a step differs from the version of the agent that started a task. It goes in [Agent.Changes].
 //

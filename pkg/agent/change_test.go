@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/rig"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -143,7 +143,7 @@ func TestABadDeclarationParksBeforeAnyStep(t *testing.T) {
 			s.declare(change)
 			rec := s.settle()
 			s.WantParked(rec, task.ParkAgentFault)
-			same(s, "the fault names the field", strings.Contains(rig.LastFault(rec).Error, "Agent.Changes"), true)
+			same(s, "the fault names the field", strings.Contains(testkit.LastFault(rec).Error, "Agent.Changes"), true)
 			s.wantBought()
 		}}.run(t)
 	}

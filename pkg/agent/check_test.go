@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -14,9 +14,9 @@ import (
 func (s *shop) wantVerdict(fit step.Fit, at string, unreached ...string) {
 	s.t.Helper()
 	ran := len(s.keys) + s.looks
-	s.OnWrite(func(registry.Write, func() error) error {
+	s.OnWrite(func(store.Write, func() error) error {
 		s.t.Error("a dry run wrote")
-		return registry.ErrClosed
+		return store.ErrClosed
 	})
 	v := s.Runner.Check(s.t.Context(), s.Task())
 	time.Sleep(time.Hour) // for any flush or heartbeat

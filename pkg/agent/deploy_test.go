@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/rig"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -310,10 +310,10 @@ func TestOnlyADelegatedTaskHasAParent(t *testing.T) {
 		return nil
 	})
 	r.Drain(time.Hour)
-	direct := rig.New(t, r.Runner.Agent.Run)
+	direct := testkit.NewRig(t, r.Runner.Agent.Run)
 	direct.Send(sent.Parts...)
 	direct.Want(direct.Settle(), task.Completed)
-	if want := []string{rig.Key.ID, ""}; !slices.Equal(parents, want) {
+	if want := []string{testkit.Key.ID, ""}; !slices.Equal(parents, want) {
 		t.Errorf("the parents are %q, want %q", parents, want)
 	}
 }

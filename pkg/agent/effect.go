@@ -7,8 +7,7 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/onceward/onceward/internal/lossless"
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -74,7 +73,7 @@ func (e Effect[I, O]) Once(ctx context.Context, name string, in I) (O, error) {
 		return zero, r.Misuse(id, "its input is not JSON: %v", err)
 	}
 	call := step.Effect{
-		Name: name, Input: input, Lost: lossless.Check(in), KeyTTL: e.KeyTTL, Timeout: e.Timeout, Settle: e.Settle,
+		Name: name, Input: input, Lost: task.CheckLossless(in), KeyTTL: e.KeyTTL, Timeout: e.Timeout, Settle: e.Settle,
 		Do: func(ctx context.Context, key string) step.Outcome { return outcomeOf(e.Do(ctx, Key(key), in)) },
 	}
 	if e.Reconcile != nil {

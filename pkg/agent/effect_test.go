@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/rig"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -54,13 +54,13 @@ func (b *bank) wantCalls(t *testing.T, n int) {
 	}
 }
 
-func begin(t *testing.T, f agent.Func) *rig.Rig {
-	r := rig.New(t, f)
+func begin(t *testing.T, f agent.Func) *testkit.Rig {
+	r := testkit.NewRig(t, f)
 	r.Send(agent.Text("go"))
 	return r
 }
 
-func crash(r *rig.Rig) func() error {
+func crash(r *testkit.Rig) func() error {
 	return func() error {
 		r.Kill()
 		return nil
@@ -148,7 +148,7 @@ func TestProgressDoesNotMakeAnOldKeyYoung(t *testing.T) {
 
 func TestACrashBeforeALongPauseCastsNoDoubtAfterIt(t *testing.T) {
 	b, runs := &bank{}, 0
-	var r *rig.Rig
+	var r *testkit.Rig
 	r = begin(t, func(ctx context.Context, task agent.Task) error {
 		if runs++; runs == 1 {
 			r.Kill()
@@ -241,7 +241,7 @@ func TestARunThatStallsPastItsIntentsDeadlineDoesNotStartTheEffect(t *testing.T)
 	b := &bank{}
 	r := begin(t, b.pays(b.effect(0)))
 	writes := 0
-	r.OnWrite(func(_ registry.Write, apply func() error) error {
+	r.OnWrite(func(_ store.Write, apply func() error) error {
 		if writes++; writes == 2 {
 			defer r.Pass(time.Hour)
 		}
@@ -321,7 +321,7 @@ func TestALateOutcomeIsEvidenceAndChangesNothing(t *testing.T) {
 	if rec.Version != version || len(b.got) > 0 {
 		t.Errorf("the task is at version %d, and the agent got %v; want it as the rival left it at %d", rec.Version, b.got, version)
 	}
-	late, err := r.Store.Late(t.Context(), rig.Key)
+	late, err := r.Store.Late(t.Context(), testkit.Key)
 	if err != nil || len(late) != 1 || late[0].Result != "5" || late[0].Key != string(b.keys[0]) || late[0].Fence != 1 {
 		t.Errorf("late outcomes %+v, %v", late, err)
 	}
@@ -341,13 +341,13 @@ func TestATaskThatCompletesOverAnOpenIntentIsParked(t *testing.T) {
 
 func TestARunThatStallsAfterRenewingItsLeaseDoesNotSendAForgottenKey(t *testing.T) {
 	b := &bank{}
-	var r *rig.Rig
+	var r *testkit.Rig
 	first := true
 	r = begin(t, func(ctx context.Context, in agent.Task) error {
 		if first {
 			first = false
 			r.Pass(45 * time.Second) // so that the effect renews the lease first
-			r.OnWrite(func(_ registry.Write, apply func() error) error {
+			r.OnWrite(func(_ store.Write, apply func() error) error {
 				r.OnWrite(nil)
 				err := apply()
 				r.Want(r.Wake(), task.Completed) // a rival, once the lease has run out
@@ -363,7 +363,7 @@ func TestARunThatStallsAfterRenewingItsLeaseDoesNotSendAForgottenKey(t *testing.
 
 func TestAKeyedOutcomeIsStoredBeforeTheNextRecordRuns(t *testing.T) {
 	b := &bank{}
-	var r *rig.Rig
+	var r *testkit.Rig
 	r = begin(t, func(ctx context.Context, t agent.Task) error {
 		return errors.Join(b.pays(b.effect(time.Minute))(ctx, t), record(ctx, "poison", crash(r)))
 	})

@@ -3,7 +3,7 @@ package agent
 import (
 	"context"
 
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/task"
 )
 

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/rig"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -41,25 +41,25 @@ func TestWhatAnAgentReturns(t *testing.T) {
 
 func TestAStepsEndingOverridesAnAgentThatSwallowsIt(t *testing.T) {
 	for name, c := range map[string]struct {
-		end  func(context.Context, *rig.Rig) error
+		end  func(context.Context, *testkit.Rig) error
 		want task.State
 	}{
-		"transient error": {func(ctx context.Context, _ *rig.Rig) error { return record(ctx, "read", timeout) }, task.Working},
-		"sleep":           {func(ctx context.Context, _ *rig.Rig) error { return agent.Sleep(ctx, "nap", day) }, task.Working},
-		"question": {func(ctx context.Context, _ *rig.Rig) error {
+		"transient error": {func(ctx context.Context, _ *testkit.Rig) error { return record(ctx, "read", timeout) }, task.Working},
+		"sleep":           {func(ctx context.Context, _ *testkit.Rig) error { return agent.Sleep(ctx, "nap", day) }, task.Working},
+		"question": {func(ctx context.Context, _ *testkit.Rig) error {
 			_, err := agent.Ask(ctx, "ok", 0, agent.Text("?"))
 			return err
 		}, task.InputRequired},
-		"lost fence": {func(ctx context.Context, r *rig.Rig) error {
+		"lost fence": {func(ctx context.Context, r *testkit.Rig) error {
 			return record(ctx, "read", func() error {
-				_, err := r.Service.Cancel(ctx, rig.Key)
+				_, err := r.Service.Cancel(ctx, testkit.Key)
 				return err
 			})
 		}, task.Canceled},
 	} {
 		t.Run(name, func(t *testing.T) {
 			b := &bank{}
-			var r *rig.Rig
+			var r *testkit.Rig
 			r = begin(t, func(ctx context.Context, task agent.Task) error {
 				_ = c.end(ctx, r)
 				if b.pays(b.effect(day))(ctx, task) == nil || agent.Artifact(ctx, "receipt", agent.Text("paid")) == nil {
@@ -142,8 +142,8 @@ func TestMisuseParksWithTheFix(t *testing.T) {
 	} {
 		r := begin(t, func(ctx context.Context, _ agent.Task) error { return f(ctx) })
 		rec := r.Wake()
-		if r.WantParked(rec, task.ParkAgentFault); !strings.Contains(rig.LastFault(rec).Error, fix) {
-			t.Errorf("the fault %q does not say %q", rig.LastFault(rec).Error, fix)
+		if r.WantParked(rec, task.ParkAgentFault); !strings.Contains(testkit.LastFault(rec).Error, fix) {
+			t.Errorf("the fault %q does not say %q", testkit.LastFault(rec).Error, fix)
 		}
 	}
 	if err := record(t.Context(), "read", nothing); err == nil || !strings.Contains(err.Error(), "belongs to no run") {
@@ -160,7 +160,7 @@ func TestAPanicIsAFailedAttemptWithItsStack(t *testing.T) {
 		r := begin(t, f)
 		rec := r.Settle()
 		r.WantParked(rec, task.ParkAttempts)
-		fault := rig.LastFault(rec)
+		fault := testkit.LastFault(rec)
 		if fault.Error != "panic: boom" || !strings.Contains(fault.Stack, "ending_test.go") || fault.Agent != "v1" || rec.Parked.Attempts != 20 {
 			t.Errorf("%s: fault %+v after %d attempts", name, fault, rec.Parked.Attempts)
 		}
@@ -172,23 +172,23 @@ func TestAnAgentThatExitsItsGoroutineFailsTheAttempt(t *testing.T) {
 		runtime.Goexit()
 		return nil
 	})
-	if fault := rig.LastFault(r.Wake()); !strings.Contains(fault.Error, "without returning") {
+	if fault := testkit.LastFault(r.Wake()); !strings.Contains(fault.Error, "without returning") {
 		t.Errorf("fault %+v", fault)
 	}
 }
 
 // live puts a rig on the bubble's clock, for tests of heartbeats and deadlines.
-func live(t *testing.T, f agent.Func) *rig.Rig {
-	r := rig.New(t, f)
+func live(t *testing.T, f agent.Func) *testkit.Rig {
+	r := testkit.NewRig(t, f)
 	r.Store.Now = time.Now
 	r.Send(agent.Text("go"))
 	return r
 }
 
-func invoke(t *testing.T, r *rig.Rig, limit time.Duration) error {
+func invoke(t *testing.T, r *testkit.Rig, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
-	return r.Runner.Wake(ctx, rig.Key)
+	return r.Runner.Wake(ctx, testkit.Key)
 }
 
 func TestATaskThatNeedsTwentyInvocationsFinishes(t *testing.T) {
@@ -217,11 +217,11 @@ func TestATaskThatNeedsTwentyInvocationsFinishes(t *testing.T) {
 
 func TestTheHeartbeatKeepsASlowStepsLease(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var r *rig.Rig
+		var r *testkit.Rig
 		r = live(t, func(ctx context.Context, _ agent.Task) error {
 			return record(ctx, "think", func() error {
 				time.Sleep(10 * time.Minute)
-				return r.Runner.Wake(t.Context(), rig.Key)
+				return r.Runner.Wake(t.Context(), testkit.Key)
 			})
 		})
 		if err := invoke(t, r, 15*time.Minute); err != nil || r.Task().Fence != 1 {
@@ -232,14 +232,14 @@ func TestTheHeartbeatKeepsASlowStepsLease(t *testing.T) {
 }
 
 func TestAFailedRenewalCancelsTheRun(t *testing.T) {
-	for name, lose := range map[string]func(*rig.Rig){
-		"fenced": func(r *rig.Rig) { _, _ = r.Service.Cancel(r.T.Context(), rig.Key) },
-		"store down": func(r *rig.Rig) {
-			r.OnWrite(func(registry.Write, func() error) error { return errors.New("503") })
+	for name, lose := range map[string]func(*testkit.Rig){
+		"fenced": func(r *testkit.Rig) { _, _ = r.Service.Cancel(r.T.Context(), testkit.Key) },
+		"store down": func(r *testkit.Rig) {
+			r.OnWrite(func(store.Write, func() error) error { return errors.New("503") })
 		},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			var r *rig.Rig
+			var r *testkit.Rig
 			r = live(t, func(ctx context.Context, _ agent.Task) error {
 				lose(r)
 				<-ctx.Done()
@@ -279,7 +279,7 @@ func TestAClaimWithNoTimeLeftIsTakenOver(t *testing.T) {
 		want task.State
 	}{{r.Store.Policy.Lease - time.Millisecond, task.Working}, {time.Millisecond, task.Completed}} {
 		r.Pass(c.pass)
-		if err := r.Runner.Wake(t.Context(), rig.Key); err != nil {
+		if err := r.Runner.Wake(t.Context(), testkit.Key); err != nil {
 			t.Fatal(err)
 		}
 		r.Want(r.Task(), c.want)

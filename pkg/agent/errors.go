@@ -4,7 +4,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
 )
 
 // Failure is a final error. Returned by a step's function it is recorded, and the step gives it back on

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/rig"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -33,15 +33,15 @@ func TestAnInputThatJSONLosesPartOfParksUnlessItsStepIsRecorded(t *testing.T) {
 	calls := 0
 	for kind, lossy := range stepsWith(hiddenMoney{100}, &calls) {
 		calls = 0
-		r := rig.New(t, lossy)
+		r := testkit.NewRig(t, lossy)
 		r.Send(agent.Text("go"))
 		rec := r.Settle()
 		r.WantParked(rec, task.ParkAgentFault)
-		if fault := rig.LastFault(rec).Error; calls != 0 || !strings.Contains(fault, "hiddenMoney.cents") {
+		if fault := testkit.LastFault(rec).Error; calls != 0 || !strings.Contains(fault, "hiddenMoney.cents") {
 			t.Errorf("%s: %d calls, and the fault is %q", kind, calls, fault)
 		}
 
-		r = rig.New(t, stepsWith(struct{}{}, &calls)[kind]) // its JSON is the same
+		r = testkit.NewRig(t, stepsWith(struct{}{}, &calls)[kind]) // its JSON is the same
 		r.Send(agent.Text("go"))
 		r.Wake()
 		r.Runner.Agent.Run = lossy

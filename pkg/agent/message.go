@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/onceward/onceward/internal/canonical"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -85,7 +84,7 @@ var ErrNoData = errors.New("there is no data part")
 func Decode[T any](parts []Part) (T, error) {
 	for _, p := range parts {
 		if p.Kind == DataPart {
-			return decode[T](canonical.WholeNumbers(p.Data))
+			return decode[T](task.WholeNumbers(p.Data))
 		}
 	}
 	var zero T

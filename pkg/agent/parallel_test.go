@@ -7,10 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/rig"
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -106,9 +106,9 @@ func TestTheHeadHoldsNoMoreIntentsThanThereAreSlots(t *testing.T) {
 			}
 			return s.buy(item, item)
 		})
-		s.OnWrite(func(_ registry.Write, apply func() error) error {
+		s.OnWrite(func(_ store.Write, apply func() error) error {
 			err := apply()
-			if rec, err := s.Store.Head(s.t.Context(), rig.Key); err == nil {
+			if rec, err := s.Store.Head(s.t.Context(), testkit.Key); err == nil {
 				most = max(most, len(rec.Intents))
 			}
 			return err

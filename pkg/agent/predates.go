@@ -3,7 +3,7 @@ package agent
 import (
 	"context"
 
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
 )
 
 // Predates reports whether the task had gone past this point under a version of the agent that lacked the call. Use it

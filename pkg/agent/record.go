@@ -4,8 +4,7 @@ import (
 	"context"
 	"encoding/json"
 
-	"github.com/onceward/onceward/internal/lossless"
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -42,7 +41,7 @@ func record[I, T any](ctx context.Context, name string, in *I, f func(context.Co
 		if input, err = encode(*in); err != nil {
 			return zero, r.Misuse(id, "its input is not JSON: %v", err)
 		}
-		lost = lossless.Check(*in)
+		lost = task.CheckLossless(*in)
 	}
 	result, err := r.Record(ctx, name, input, lost, func(ctx context.Context) step.Outcome { return outcomeOf(f(ctx)) })
 	return resultOf[T](r, id, result, err)

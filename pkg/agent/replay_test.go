@@ -13,10 +13,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/rig"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -164,7 +163,7 @@ func TestAQuestionTimesOut(t *testing.T) {
 
 func TestProgressIsFlushedWhileAStepRuns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var r *rig.Rig
+		var r *testkit.Rig
 		r = live(t, func(ctx context.Context, _ agent.Task) error {
 			err := agent.Progress(ctx, agent.Text("hello"))
 			time.Sleep(200 * time.Millisecond)
@@ -180,7 +179,7 @@ func TestProgressIsFlushedWhileAStepRuns(t *testing.T) {
 }
 
 func TestLargeContentIsSplitOverCommitsAndLimited(t *testing.T) {
-	large := rig.Noise(task.MaxValueBytes)
+	large := testkit.Noise(task.MaxValueBytes)
 	r := begin(t, func(ctx context.Context, _ agent.Task) error {
 		wantFailure(t, agent.Artifact(ctx, "over", agent.Text(large+"x")), agent.CodeTooLarge)
 		err := errors.Join(agent.Artifact(ctx, "a", agent.Text(large)), agent.Artifact(ctx, "b", agent.Text(large)))
@@ -189,7 +188,7 @@ func TestLargeContentIsSplitOverCommitsAndLimited(t *testing.T) {
 		_, recordErr := agent.Record(ctx, "read", func(context.Context) (string, error) { return large[2:], nil })
 		return errors.Join(err, recordErr)
 	})
-	r.OnWrite(func(w registry.Write, apply func() error) error {
+	r.OnWrite(func(w store.Write, apply func() error) error {
 		if len(w.Pages) > 6 {
 			t.Errorf("a commit of %d pages", len(w.Pages))
 		}

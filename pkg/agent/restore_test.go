@@ -6,13 +6,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/rig"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
 // restoredAfter returns a task that was asleep when its table was backed up, and whose table is restored that much later.
-func restoredAfter(t *testing.T, d time.Duration, then agent.Func) *rig.Rig {
+func restoredAfter(t *testing.T, d time.Duration, then agent.Func) *testkit.Rig {
 	r := begin(t, func(ctx context.Context, t agent.Task) error {
 		if t.ParentID == "" {
 			if err := agent.Sleep(ctx, "nap", time.Minute); err != nil {
@@ -32,8 +32,8 @@ func TestARestoredTaskParksBeforeAGuardedEffect(t *testing.T) {
 	r := restoredAfter(t, time.Hour, b.pays(b.effect(0)))
 	rec := r.Settle()
 	r.WantParked(rec, task.ParkInDoubt)
-	if b.wantCalls(t, 0); rec.Parked.Key == "" || !strings.Contains(rig.LastFault(rec).Error, "restored") {
-		t.Errorf("parked with %+v after %+v", rec.Parked, rig.LastFault(rec))
+	if b.wantCalls(t, 0); rec.Parked.Key == "" || !strings.Contains(testkit.LastFault(rec).Error, "restored") {
+		t.Errorf("parked with %+v after %+v", rec.Parked, testkit.LastFault(rec))
 	}
 	r.Pass(time.Hour)
 	if err := r.Resolve("pay", ""); err != nil {
@@ -62,7 +62,7 @@ func TestTheChildOfARestoredTaskParksToo(t *testing.T) {
 		return err
 	})
 	r.Drain(time.Hour)
-	child, err := r.Store.Load(t.Context(), task.Key{Caller: rig.Key.Caller, ID: r.Task().Link("leaf").TaskID})
+	child, err := r.Store.Load(t.Context(), task.Key{Caller: testkit.Key.Caller, ID: r.Task().Link("leaf").TaskID})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -72,7 +72,7 @@ func TestTheChildOfARestoredTaskParksToo(t *testing.T) {
 
 func TestATaskMadeAfterARestoreIsNotHeldUp(t *testing.T) {
 	b := &bank{}
-	r := rig.New(t, b.pays(b.effect(0)))
+	r := testkit.NewRig(t, b.pays(b.effect(0)))
 	r.Store.Policy.RestoredAt = r.Store.Time()
 	r.Send(agent.Text("go"))
 	r.Want(r.Settle(), task.Completed)

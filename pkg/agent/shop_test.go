@@ -14,10 +14,10 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onceward/onceward/internal/rig"
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -27,7 +27,7 @@ type move = func(context.Context) error
 // shop is a deployment with one task, and the service at which that task buys. The service drops a repeated key, and
 // counts purchases by what was bought, so one that is made again under another key shows.
 type shop struct {
-	*rig.Rig
+	*testkit.Rig
 	t       *testing.T
 	deploys int
 
@@ -110,7 +110,7 @@ func (s *shop) redrive() *store.Record {
 }
 
 func (s *shop) cancel() *store.Record {
-	rec, err := s.Service.Cancel(s.t.Context(), rig.Key)
+	rec, err := s.Service.Cancel(s.t.Context(), testkit.Key)
 	if err != nil {
 		s.t.Errorf("cancel: %v", err)
 	}
@@ -268,7 +268,7 @@ func atMost(n int, moves ...move) move {
 	}
 }
 
-func keyOf(effect string) agent.Key { return agent.Key(step.Key("test", rig.Key, effect)) }
+func keyOf(effect string) agent.Key { return agent.Key(step.Key("test", testkit.Key, effect)) }
 
 func same[T any](s *shop, what string, got, want T) {
 	s.t.Helper()
@@ -295,7 +295,7 @@ func (s *shop) wantDiverged(rec *store.Record, at string, unreached ...string) {
 	same(s, "parked at", rec.Parked.Step.Name, at)
 	same(s, "unreached", namesOf(rec.Parked.Unreached), unreached)
 	for _, name := range append(unreached, at) {
-		if text := rig.LastFault(rec).Error; !strings.Contains(text, name) {
+		if text := testkit.LastFault(rec).Error; !strings.Contains(text, name) {
 			s.t.Errorf("the fault does not name %q: %s", name, text)
 		}
 	}

@@ -1,6 +1,8 @@
 package agent
 
-import "github.com/onceward/onceward/internal/task"
+import (
+	"github.com/onceward/onceward/internal/task"
+)
 
 // State is a task's state, spelled as in A2A 0.3.
 type State string

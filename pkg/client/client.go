@@ -21,8 +21,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/onceward/onceward/internal/claims"
-	"github.com/onceward/onceward/internal/remote"
+	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/pkg/once"
@@ -79,7 +78,7 @@ type Client struct {
 }
 
 type card struct {
-	*remote.Conn
+	*wire.Conn
 	readAt time.Time
 	caller atomic.Pointer[string]
 }
@@ -140,13 +139,13 @@ func redactor(secrets []string) *strings.Replacer {
 }
 
 // connect returns the server as its card describes it.
-func (c *Client) connect(ctx context.Context) (*remote.Conn, error) {
+func (c *Client) connect(ctx context.Context) (*wire.Conn, error) {
 	if known := c.card.Load(); known != nil && c.now().Sub(known.readAt) < cardLife {
 		return known.Conn, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
 	defer cancel()
-	conn, err := remote.Dial(ctx, remote.Server{URL: c.config.URL, Token: c.config.Token, Client: c.config.HTTPClient})
+	conn, err := wire.Dial(ctx, wire.Server{URL: c.config.URL, Token: c.config.Token, Client: c.config.HTTPClient})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", c.config.URL, err)
 	}
@@ -154,20 +153,20 @@ func (c *Client) connect(ctx context.Context) (*remote.Conn, error) {
 	return conn, nil
 }
 
-func deduplicates(conn *remote.Conn) bool { return conn.Retention > 0 }
+func deduplicates(conn *wire.Conn) bool { return conn.Retention > 0 }
 
 // Get returns a task as it is now.
 func (c *Client) Get(ctx context.Context, taskID string) (Task, error) {
-	return c.about(ctx, taskID, (*remote.Conn).Get)
+	return c.about(ctx, taskID, (*wire.Conn).Get)
 }
 
 // Cancel ends a task. A second cancel succeeds; one of a task that has ended otherwise is [ErrTerminal].
 func (c *Client) Cancel(ctx context.Context, taskID string) (Task, error) {
-	return c.about(ctx, taskID, (*remote.Conn).Cancel)
+	return c.about(ctx, taskID, (*wire.Conn).Cancel)
 }
 
 // about makes a call that is safe to repeat on any server.
-func (c *Client) about(ctx context.Context, taskID string, call func(*remote.Conn, context.Context, string) (wire.Reply, error)) (t Task, err error) {
+func (c *Client) about(ctx context.Context, taskID string, call func(*wire.Conn, context.Context, string) (wire.Reply, error)) (t Task, err error) {
 	if err := checkTaskID(taskID); err != nil {
 		return Task{}, err
 	}

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/onceward/onceward/internal/claims"
-	"github.com/onceward/onceward/internal/remote"
+	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -114,7 +114,7 @@ func (d *delivery) attempt(ctx context.Context) error {
 
 // mark writes down that the message is about to be sent. A delivery that finds another's mark writes it again,
 // so that the other cannot go on to take its own attempt for the only one.
-func (d *delivery) mark(ctx context.Context, conn *remote.Conn, now task.Time) (_ bool, err error) {
+func (d *delivery) mark(ctx context.Context, conn *wire.Conn, now task.Time) (_ bool, err error) {
 	switch {
 	case !d.Unsure:
 		// Retention starts when a task ends, which is never before the first attempt.
@@ -136,7 +136,7 @@ func unsettled(err error) error {
 
 // ask looks for the message in the task that it would have made or continued. That the task exists is not
 // enough: other content may have used the key.
-func (d *delivery) ask(ctx context.Context, conn *remote.Conn) error {
+func (d *delivery) ask(ctx context.Context, conn *wire.Conn) error {
 	if d.TaskID == "" && !deduplicates(conn) {
 		return nil // only that server knows the ID
 	}

@@ -6,7 +6,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/onceward/onceward/internal/claims"
+	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 )
 

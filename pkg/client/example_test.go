@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/onceward/onceward/examples/refund"
-	"github.com/onceward/onceward/internal/devstack"
+	"github.com/onceward/onceward/internal/dev"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/client"
 	"github.com/onceward/onceward/pkg/once"
@@ -98,8 +98,8 @@ func (o outage) RoundTrip(*http.Request) (*http.Response, error) {
 // refundServer stands in for "onceward dev".
 func refundServer() (url, dir string, stop func()) {
 	dir = must(os.MkdirTemp("", "client-example"))
-	table := must(devstack.OpenEmbedded(filepath.Join(dir, "registry.db")))
-	stack := must(devstack.Start(context.Background(), devstack.Config{Table: table, Agent: must(refund.New(""))}))
+	table := must(dev.OpenEmbedded(filepath.Join(dir, "registry.db")))
+	stack := must(dev.Start(context.Background(), dev.Config{Table: table, Agent: must(refund.New(""))}))
 	server := httptest.NewServer(stack)
 	return server.URL, dir, func() {
 		stack.Close()

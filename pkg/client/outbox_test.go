@@ -7,9 +7,9 @@ import (
 
 	"github.com/fxamacker/cbor/v2"
 
-	"github.com/onceward/onceward/internal/claims"
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/once"
 )
 
@@ -37,8 +37,8 @@ func TestIntentWithTheMostPartsCanBeReadBack(t *testing.T) {
 }
 
 func TestAMissingOutboxTableLeavesNothingPending(t *testing.T) {
-	w, table := newWorld(t), ddbtest.TableName(t)
-	w.config.Outbox = once.DynamoDB(ddbtest.Client(t), table)
+	w, table := newWorld(t), storetest.TableName(t)
+	w.config.Outbox = once.DynamoDB(storetest.Client(t), table)
 	_, err := w.client().Send(t.Context(), text("k", "go"))
 	is(t, err, claims.ErrInvalid)
 	_, pending := errors.AsType[*PendingError](err)

@@ -9,7 +9,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/onceward/onceward/internal/claims"
+	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 )
 

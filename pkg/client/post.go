@@ -6,14 +6,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/onceward/onceward/internal/claims"
-	"github.com/onceward/onceward/internal/remote"
+	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/wire"
 )
 
 // post sends the message. It returns nil if the server has accepted it, or must be asked about it.
-func (d *delivery) post(ctx context.Context, conn *remote.Conn, earlierUnknown bool) error {
+func (d *delivery) post(ctx context.Context, conn *wire.Conn, earlierUnknown bool) error {
 	s := wire.Send{TaskID: d.TaskID, ContextID: d.ContextID, Message: d.Message}
 	if w := d.config.Webhook; w != nil {
 		s.Subscription = &task.Subscription{URL: w.URL, Token: w.Token, Credentials: w.Credentials}
@@ -35,7 +34,7 @@ func (d *delivery) post(ctx context.Context, conn *remote.Conn, earlierUnknown b
 	if refusal, refused := errors.AsType[*Refusal](d.judge(err).err); refused {
 		return d.weigh(ctx, refusal, earlierUnknown)
 	}
-	_, notTaken := remote.NotTaken(err)
+	_, notTaken := wire.NotTaken(err)
 	switch {
 	case notTaken && !earlierUnknown:
 		ctx, cancel := d.lasting(ctx)

@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"errors"
 
-	"github.com/onceward/onceward/internal/remote"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/wire"
 )
@@ -33,7 +32,7 @@ func answerKey(in *intent) string {
 }
 
 // checkQuestion does for a server that numbers no questions what the others do themselves.
-func (d *delivery) checkQuestion(ctx context.Context, conn *remote.Conn) error {
+func (d *delivery) checkQuestion(ctx context.Context, conn *wire.Conn) error {
 	if d.Message.Answers < derivedSeq || d.Unsure {
 		return nil
 	}

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/onceward/onceward/internal/claims"
+	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/claims"
+	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 )
 

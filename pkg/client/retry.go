@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/onceward/onceward/internal/remote"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/pkg/agent"
@@ -86,16 +85,16 @@ func (c *Client) judge(err error) failure {
 	if f, ok := errors.AsType[final](err); ok {
 		return failure{err: f.error}
 	}
-	e, answered := errors.AsType[*remote.Error](err)
+	e, answered := errors.AsType[*wire.HTTPError](err)
 	if !answered {
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-		passing := !untrusted && !errors.Is(err, remote.ErrUnusable) && !errors.Is(err, http.ErrSchemeMismatch)
+		passing := !untrusted && !errors.Is(err, wire.ErrUnusable) && !errors.Is(err, http.ErrSchemeMismatch)
 		if text := c.secrets.Replace(err.Error()); text != err.Error() {
 			err = errors.New(text)
 		}
 		return failure{err: err, passing: passing}
 	}
-	if r := remote.Refusal(err); r != nil {
+	if r := wire.RefusalOf(err); r != nil {
 		return failure{err: &Refusal{Cause: causeOf(r), Text: c.secrets.Replace(r.Text), TaskID: r.TaskID, State: agent.State(r.State)}}
 	}
 	passing := e.Status >= 500 || e.Status == http.StatusRequestTimeout || e.Status == http.StatusTooEarly || e.Status == http.StatusTooManyRequests

@@ -11,10 +11,10 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/onceward/onceward/internal/claims"
-	"github.com/onceward/onceward/internal/public"
+	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/wire"
+	"github.com/onceward/onceward/internal/wire/public"
 	"github.com/onceward/onceward/pkg/agent"
 )
 

@@ -15,14 +15,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
-	"github.com/onceward/onceward/internal/devstack"
+	"github.com/onceward/onceward/internal/dev"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/once"
 )
 
-func TestMain(m *testing.M) { ddbtest.Main(m) }
+func TestMain(m *testing.M) { storetest.Main(m) }
 
 // The kinds of request.
 const (
@@ -67,10 +67,10 @@ func newWorld(t *testing.T) *world { return worldOf(t, echo) }
 
 func worldOf(t *testing.T, run func(context.Context, agent.Task) error) *world {
 	w := &world{t: t, file: filepath.Join(t.TempDir(), "outbox.db")}
-	table, err := devstack.OpenEmbedded(filepath.Join(t.TempDir(), "registry.db"))
+	table, err := dev.OpenEmbedded(filepath.Join(t.TempDir(), "registry.db"))
 	is(t, err, nil)
 	t.Cleanup(func() { _ = table.Close() })
-	stack, err := devstack.Start(t.Context(), devstack.Config{
+	stack, err := dev.Start(t.Context(), dev.Config{
 		Table: table, Agent: agent.Agent{Run: run}, Now: w.now,
 		Observe: func(_ context.Context, before *task.Head, _ *task.Change) {
 			if before.Version == 0 {
@@ -92,7 +92,7 @@ func worldOf(t *testing.T, run func(context.Context, agent.Task) error) *world {
 func onBothOutboxes(t *testing.T, test func(*testing.T, *world)) {
 	t.Run("file", func(t *testing.T) { test(t, newWorld(t)) })
 	t.Run("dynamodb", func(t *testing.T) {
-		w, db, table := newWorld(t), ddbtest.Client(t), ddbtest.TableName(t)
+		w, db, table := newWorld(t), storetest.Client(t), storetest.TableName(t)
 		is(t, once.CreateTable(t.Context(), db, table), nil)
 		w.config.Outbox = once.DynamoDB(db, table)
 		test(t, w)

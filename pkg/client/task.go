@@ -3,8 +3,8 @@ package client
 import (
 	"time"
 
-	"github.com/onceward/onceward/internal/public"
 	"github.com/onceward/onceward/internal/wire"
+	"github.com/onceward/onceward/internal/wire/public"
 	"github.com/onceward/onceward/pkg/agent"
 )
 

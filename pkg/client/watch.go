@@ -7,7 +7,6 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/onceward/onceward/internal/remote"
 	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/pkg/agent"
 )
@@ -91,7 +90,7 @@ func (w *watch) emit(e Event) {
 	w.quiet, w.done = 0, w.done || !w.yield(e, nil) || e.State.Ended()
 }
 
-func (w *watch) stream(ctx context.Context, conn *remote.Conn) error {
+func (w *watch) stream(ctx context.Context, conn *wire.Conn) error {
 	for r, err := range conn.Subscribe(ctx, w.taskID, w.after, w.config.Timeout) {
 		if err != nil {
 			return err

@@ -4,14 +4,14 @@ import (
 	"context"
 	"slices"
 
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store/ddb"
 )
 
 // callersStride is how many index entries Callers reads before it skips. They cost about one read unit,
 // and where callers have few tasks they spare a request for each.
 const callersStride = 32
 
-func (s *store) Callers(ctx context.Context) ([]string, error) {
+func (s *tasks) Callers(ctx context.Context) ([]string, error) {
 	shards, err := s.shardsInUse(ctx)
 	if err != nil {
 		return nil, err
@@ -26,10 +26,10 @@ func (s *store) Callers(ctx context.Context) ([]string, error) {
 }
 
 // shardCallers skips from caller to caller, so that its cost does not grow with their tasks.
-func (s *store) shardCallers(ctx context.Context, shard int) ([]string, error) {
+func (s *tasks) shardCallers(ctx context.Context, shard int) ([]string, error) {
 	var callers []string
-	for past := "\x00"; ; past = schema.PastCaller(callers[len(callers)-1]) {
-		in := ofListShard(shard, "#order > :past", schema.Item{":past": schema.S(past)})
+	for past := "\x00"; ; past = ddb.PastCaller(callers[len(callers)-1]) {
+		in := ofListShard(shard, "#order > :past", ddb.Item{":past": ddb.S(past)})
 		in.Limit = pageSize(callersStride)
 		read := 0
 		for item, err := range s.query(ctx, in) {

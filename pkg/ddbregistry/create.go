@@ -3,14 +3,14 @@ package ddbregistry
 import (
 	"context"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/ddb"
 )
 
-func (s *store) Create(ctx context.Context, w registry.Write) error {
+func (s *tasks) Create(ctx context.Context, w store.Write) error {
 	return s.write(ctx, w, guard{
 		expression: "attribute_not_exists(#pk)",
-		names:      map[string]string{"#pk": schema.PK},
-		holds:      func(current *registry.Head) bool { return current == nil },
+		names:      map[string]string{"#pk": ddb.PK},
+		holds:      func(current *store.HeadItem) bool { return current == nil },
 	})
 }

@@ -8,8 +8,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onceward/onceward/internal/ddb"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -19,14 +18,14 @@ const (
 	expireWriters = 4
 )
 
-func (s *store) Expire(ctx context.Context, key task.Key, ttl task.Time) error {
-	if err := schema.CheckKey(key); err != nil || ttl == 0 {
+func (s *tasks) Expire(ctx context.Context, key task.Key, ttl task.Time) error {
+	if err := ddb.CheckKey(key); err != nil || ttl == 0 {
 		return err
 	}
-	seconds := schema.N(schema.Seconds(ttl))
-	in := ofTask(key, "#sk > :head", schema.Item{":head": schema.S(schema.HeadSK), ":ttl": seconds})
+	seconds := ddb.N(ddb.Seconds(ttl))
+	in := ofTask(key, "#sk > :head", ddb.Item{":head": ddb.S(ddb.HeadSK), ":ttl": seconds})
 	in.FilterExpression, in.ProjectionExpression = aws.String(outlives), aws.String("#sk, #format")
-	in.ExpressionAttributeNames["#ttl"], in.ExpressionAttributeNames["#format"] = schema.TTL, schema.Format
+	in.ExpressionAttributeNames["#ttl"], in.ExpressionAttributeNames["#format"] = ddb.TTL, ddb.Format
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(1 + expireWriters)
@@ -36,11 +35,11 @@ func (s *store) Expire(ctx context.Context, key task.Key, ttl task.Time) error {
 				return err
 			}
 			r := formatted(item)
-			sk := r.text(schema.SK)
+			sk := r.text(ddb.SK)
 			if r.err != nil {
 				return r.err
 			}
-			group.Go(func() error { return s.shorten(ctx, schema.ItemKey(key, sk), seconds) })
+			group.Go(func() error { return s.shorten(ctx, ddb.ItemKey(key, sk), seconds) })
 		}
 		return nil
 	})
@@ -48,15 +47,15 @@ func (s *store) Expire(ctx context.Context, key task.Key, ttl task.Time) error {
 }
 
 // shorten needs its condition: without one, an update would bring back an item that TTL has just deleted.
-func (s *store) shorten(ctx context.Context, key schema.Item, seconds types.AttributeValue) error {
+func (s *tasks) shorten(ctx context.Context, key ddb.Item, seconds types.AttributeValue) error {
 	err := ddb.Persist(ctx, func() error {
 		_, err := s.client.UpdateItem(ctx, &dynamodb.UpdateItemInput{
 			TableName:                 &s.table,
 			Key:                       key,
 			UpdateExpression:          aws.String("SET #ttl = :ttl"),
 			ConditionExpression:       aws.String("attribute_exists(#pk) AND " + outlives),
-			ExpressionAttributeNames:  map[string]string{"#pk": schema.PK, "#ttl": schema.TTL},
-			ExpressionAttributeValues: schema.Item{":ttl": seconds},
+			ExpressionAttributeNames:  map[string]string{"#pk": ddb.PK, "#ttl": ddb.TTL},
+			ExpressionAttributeValues: ddb.Item{":ttl": seconds},
 		})
 		return err
 	})

@@ -2,6 +2,6 @@ package ddbregistry
 
 import "fmt"
 
-func (s *store) failed(action string, err error) error {
+func (s *tasks) failed(action string, err error) error {
 	return fmt.Errorf("%s in table %s: %w", action, s.table, err)
 }

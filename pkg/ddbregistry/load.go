@@ -6,27 +6,26 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/onceward/onceward/internal/ddb"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
 )
 
-func (s *store) Load(ctx context.Context, key task.Key) (registry.Head, error) {
-	if err := schema.CheckKey(key); err != nil {
-		return registry.Head{}, err
+func (s *tasks) Load(ctx context.Context, key task.Key) (store.HeadItem, error) {
+	if err := ddb.CheckKey(key); err != nil {
+		return store.HeadItem{}, err
 	}
-	item, err := s.get(ctx, key, schema.HeadSK)
+	item, err := s.get(ctx, key, ddb.HeadSK)
 	if err != nil {
-		return registry.Head{}, err
+		return store.HeadItem{}, err
 	}
 	return readHead(item)
 }
 
-func (s *store) get(ctx context.Context, key task.Key, sk string) (schema.Item, error) {
+func (s *tasks) get(ctx context.Context, key task.Key, sk string) (ddb.Item, error) {
 	out, err := s.client.GetItem(ctx, &dynamodb.GetItemInput{
 		TableName:      &s.table,
-		Key:            schema.ItemKey(key, sk),
+		Key:            ddb.ItemKey(key, sk),
 		ConsistentRead: aws.Bool(true),
 	}, ddb.InOneWrite)
 	if err != nil {
@@ -35,20 +34,20 @@ func (s *store) get(ctx context.Context, key task.Key, sk string) (schema.Item, 
 	return out.Item, nil
 }
 
-func readHead(item schema.Item) (registry.Head, error) {
+func readHead(item ddb.Item) (store.HeadItem, error) {
 	if len(item) == 0 {
-		return registry.Head{}, registry.ErrNotFound
+		return store.HeadItem{}, store.ErrNotFound
 	}
 	r := formatted(item)
-	head := registry.Head{
+	head := store.HeadItem{
 		Key:     r.key(),
-		Version: r.number(schema.Version),
-		Fence:   r.number(schema.Fence),
-		State:   task.State(r.text(schema.State)),
+		Version: r.number(ddb.Version),
+		Fence:   r.number(ddb.Fence),
+		State:   task.State(r.text(ddb.State)),
 		Body:    r.body(),
 	}
 	if r.err != nil {
-		return registry.Head{}, r.err
+		return store.HeadItem{}, r.err
 	}
 	return head, nil
 }

@@ -6,18 +6,17 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/onceward/onceward/internal/ddb"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
 )
 
-func (s *store) AddNote(ctx context.Context, key task.Key, n registry.Note) error {
-	if err := schema.CheckNote(key, n); err != nil {
+func (s *tasks) AddNote(ctx context.Context, key task.Key, n store.Note) error {
+	if err := ddb.CheckNote(key, n); err != nil {
 		return err
 	}
 	err := ddb.Persist(ctx, func() error {
-		_, err := s.client.PutItem(ctx, &dynamodb.PutItemInput{TableName: &s.table, Item: schema.NoteItem(key, n)})
+		_, err := s.client.PutItem(ctx, &dynamodb.PutItemInput{TableName: &s.table, Item: ddb.NoteItem(key, n)})
 		return err
 	})
 	if err != nil {
@@ -26,19 +25,19 @@ func (s *store) AddNote(ctx context.Context, key task.Key, n registry.Note) erro
 	return nil
 }
 
-func (s *store) Notes(ctx context.Context, key task.Key) ([]registry.Note, error) {
-	if err := schema.CheckKey(key); err != nil {
+func (s *tasks) Notes(ctx context.Context, key task.Key) ([]store.Note, error) {
+	if err := ddb.CheckKey(key); err != nil {
 		return nil, err
 	}
-	var notes []registry.Note
-	for item, err := range s.query(ctx, ofTask(key, "begins_with(#sk, :note)", schema.Item{":note": schema.S(schema.NotePrefix)})) {
+	var notes []store.Note
+	for item, err := range s.query(ctx, ofTask(key, "begins_with(#sk, :note)", ddb.Item{":note": ddb.S(ddb.NotePrefix)})) {
 		if err != nil {
 			return nil, err
 		}
 		r := formatted(item)
-		n := registry.Note{ID: strings.TrimPrefix(r.text(schema.SK), schema.NotePrefix), Data: r.body()}
-		if item[schema.TTL] != nil {
-			n.TTL = task.Time(r.number(schema.TTL) * 1000)
+		n := store.Note{ID: strings.TrimPrefix(r.text(ddb.SK), ddb.NotePrefix), Data: r.body()}
+		if item[ddb.TTL] != nil {
+			n.TTL = task.Time(r.number(ddb.TTL) * 1000)
 		}
 		if r.err != nil {
 			return nil, r.err

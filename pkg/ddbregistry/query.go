@@ -9,13 +9,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
 )
 
 // query yields the items of every page of a query. It asks for a page only when one is needed.
-func (s *store) query(ctx context.Context, in dynamodb.QueryInput) iter.Seq2[schema.Item, error] {
-	return func(yield func(schema.Item, error) bool) {
+func (s *tasks) query(ctx context.Context, in dynamodb.QueryInput) iter.Seq2[ddb.Item, error] {
+	return func(yield func(ddb.Item, error) bool) {
 		in.TableName = &s.table
 		for {
 			request := in
@@ -45,11 +45,11 @@ func (s *store) query(ctx context.Context, in dynamodb.QueryInput) iter.Seq2[sch
 func pageSize(n int) *int32 { return aws.Int32(int32(min(n, 1<<16))) }
 
 // ofTask selects those of a task's items whose sort key, #sk, meets a condition.
-func ofTask(key task.Key, condition string, values schema.Item) dynamodb.QueryInput {
-	values[":pk"] = schema.S(schema.TaskPK(key))
+func ofTask(key task.Key, condition string, values ddb.Item) dynamodb.QueryInput {
+	values[":pk"] = ddb.S(ddb.TaskPK(key))
 	return dynamodb.QueryInput{
 		KeyConditionExpression:    aws.String("#pk = :pk AND " + condition),
-		ExpressionAttributeNames:  map[string]string{"#pk": schema.PK, "#sk": schema.SK},
+		ExpressionAttributeNames:  map[string]string{"#pk": ddb.PK, "#sk": ddb.SK},
 		ExpressionAttributeValues: values,
 		ConsistentRead:            aws.Bool(true),
 	}

@@ -6,21 +6,21 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
 )
 
 // reader takes attributes from an item and keeps the first fault.
 type reader struct {
-	item schema.Item
+	item ddb.Item
 	err  error
 }
 
 // formatted returns a reader that has already checked the item's format.
-func formatted(item schema.Item) *reader {
+func formatted(item ddb.Item) *reader {
 	r := &reader{item: item}
-	r.note(schema.CheckFormat(r.number(schema.Format)))
+	r.note(ddb.CheckFormat(r.number(ddb.Format)))
 	return r
 }
 
@@ -31,7 +31,7 @@ func (r *reader) note(err error) {
 }
 
 func (r *reader) malformed(name string) {
-	r.note(fmt.Errorf("an item whose attribute %s is missing or of the wrong type is %w", name, registry.ErrFormat))
+	r.note(fmt.Errorf("an item whose attribute %s is missing or of the wrong type is %w", name, store.ErrFormat))
 }
 
 func (r *reader) text(name string) string {
@@ -53,21 +53,21 @@ func (r *reader) number(name string) int64 {
 }
 
 func (r *reader) body() []byte {
-	if v, ok := r.item[schema.Body].(*types.AttributeValueMemberB); ok {
+	if v, ok := r.item[ddb.Body].(*types.AttributeValueMemberB); ok {
 		return v.Value
 	}
-	r.malformed(schema.Body)
+	r.malformed(ddb.Body)
 	return nil
 }
 
 func (r *reader) key() task.Key {
-	key, err := schema.ParseTaskPK(r.text(schema.PK))
+	key, err := ddb.ParseTaskPK(r.text(ddb.PK))
 	r.note(err)
 	return key
 }
 
 func (r *reader) listKey() (caller string, statusAt task.Time) {
-	caller, statusAt, err := schema.ParseListKey(r.text(schema.ListOrder))
+	caller, statusAt, err := ddb.ParseListKey(r.text(ddb.ListOrder))
 	r.note(err)
 	return caller, statusAt
 }

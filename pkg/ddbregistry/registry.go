@@ -10,17 +10,17 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/onceward/onceward/internal/registry"
+	"github.com/onceward/onceward/internal/store"
 )
 
 // Registry is the tasks in one table. Make one with [New], to give to agenttest. The Lambda handlers and the
 // dev server make their own.
-type Registry registry.Handle
+type Registry store.Handle
 
 // New returns the registry in a table that Onceward's template or [CreateTable] made. It sends no request.
 // The client should keep the SDK's retries, which cover throttling and server faults.
 func New(client *dynamodb.Client, table string) *Registry {
-	return (*Registry)(registry.NewHandle(&store{client: client, table: table}))
+	return (*Registry)(store.NewHandle(&tasks{client: client, table: table}))
 }
 
 // api is the part of *dynamodb.Client that a store uses.
@@ -32,7 +32,7 @@ type api interface {
 	TransactWriteItems(context.Context, *dynamodb.TransactWriteItemsInput, ...func(*dynamodb.Options)) (*dynamodb.TransactWriteItemsOutput, error)
 }
 
-type store struct {
+type tasks struct {
 	client api
 	table  string
 	// shards is how many this store writes to, if that is above the default. announced is set once the table says so.

@@ -6,9 +6,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/onceward/onceward/internal/ddb"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -17,21 +16,21 @@ import (
 // or mix of versions can hide a task from the sweep.
 
 // WithShards implements registry.Sharded.
-func (s *store) WithShards(n int) registry.Registry {
-	return &store{client: s.client, table: s.table, shards: min(n, schema.MaxShards)}
+func (s *tasks) WithShards(n int) store.Registry {
+	return &tasks{client: s.client, table: s.table, shards: min(n, ddb.MaxShards)}
 }
 
 // spread moves a write's index entries to this store's shards.
-func (s *store) spread(ctx context.Context, key task.Key, items []types.TransactWriteItem) error {
-	if s.shards <= schema.Shards {
+func (s *tasks) spread(ctx context.Context, key task.Key, items []types.TransactWriteItem) error {
+	if s.shards <= ddb.Shards {
 		return nil
 	}
 	if !s.announced.Load() {
 		err := ddb.Write(ctx, s.client, []types.TransactWriteItem{{Put: &types.Put{
-			TableName: &s.table, Item: schema.ShardsItem(s.shards),
+			TableName: &s.table, Item: ddb.ShardsItem(s.shards),
 			ConditionExpression:       aws.String("attribute_not_exists(#shards) OR #shards < :shards"),
-			ExpressionAttributeNames:  map[string]string{"#shards": schema.ShardCount},
-			ExpressionAttributeValues: schema.Item{":shards": schema.N(s.shards)},
+			ExpressionAttributeNames:  map[string]string{"#shards": ddb.ShardCount},
+			ExpressionAttributeValues: ddb.Item{":shards": ddb.N(s.shards)},
 		}}})
 		if err != nil && ddb.Classify(err).Kind != ddb.Unmet {
 			return s.failed("raise the number of index shards", err)
@@ -39,21 +38,21 @@ func (s *store) spread(ctx context.Context, key task.Key, items []types.Transact
 		s.announced.Store(true)
 	}
 	for _, item := range items {
-		schema.Reshard(item.Put.Item, key, s.shards)
+		ddb.Reshard(item.Put.Item, key, s.shards)
 	}
 	return nil
 }
 
 // shardsInUse returns how many shards of the due and list indexes a reader must query.
-func (s *store) shardsInUse(ctx context.Context) (int, error) {
-	item, err := s.get(ctx, task.Key{}, schema.ShardsSK)
+func (s *tasks) shardsInUse(ctx context.Context) (int, error) {
+	item, err := s.get(ctx, task.Key{}, ddb.ShardsSK)
 	if err != nil || len(item) == 0 {
-		return schema.Shards, err
+		return ddb.Shards, err
 	}
 	r := formatted(item)
-	n := r.number(schema.ShardCount)
-	if n < schema.Shards || n > schema.MaxShards {
-		r.malformed(schema.ShardCount)
+	n := r.number(ddb.ShardCount)
+	if n < ddb.Shards || n > ddb.MaxShards {
+		r.malformed(ddb.ShardCount)
 	}
 	return int(n), r.err
 }

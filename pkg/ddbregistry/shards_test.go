@@ -9,28 +9,27 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/registry/registrytest"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 )
 
-func (f fixture) withShards(n int) registry.Registry {
-	return f.Registry.(registry.Sharded).WithShards(n)
+func (f fixture) withShards(n int) store.Registry {
+	return f.Registry.(store.Sharded).WithShards(n)
 }
 
 func TestNoNumberOfShardsHidesATask(t *testing.T) {
 	f, ctx := newFixture(t), t.Context()
 	// Raised, then lowered twice: each writer's tasks must stay in sight of a reader with the default.
 	tasks, used := 0, map[int64]bool{}
-	for _, writer := range []registry.Registry{f, f.withShards(64), f.withShards(32), f} {
+	for _, writer := range []store.Registry{f, f.withShards(64), f.withShards(32), f} {
 		for range 12 {
-			h := registrytest.Head(strconv.Itoa(tasks), 1)
-			h.DueAt, h.Listing = 1, &registry.Listing{Key: h.Key, StatusAt: 1}
-			ok(t, writer.Create(ctx, registry.Write{Head: h}))
-			stored := reader{item: f.item(schema.ItemKey(h.Key, schema.HeadSK))}
-			used[min(stored.number(schema.DueShard), stored.number(schema.ListShard))/16] = true
+			h := storetest.Head(strconv.Itoa(tasks), 1)
+			h.DueAt, h.Listing = 1, &store.Listing{Key: h.Key, StatusAt: 1}
+			ok(t, writer.Create(ctx, store.Write{Head: h}))
+			stored := reader{item: f.item(ddb.ItemKey(h.Key, ddb.HeadSK))}
+			used[min(stored.number(ddb.DueShard), stored.number(ddb.ListShard))/16] = true
 			tasks++
 		}
 	}
@@ -44,7 +43,7 @@ func TestNoNumberOfShardsHidesATask(t *testing.T) {
 	ok(t, err)
 	rest, _, err := f.Due(ctx, 1, cursor, 40)
 	ok(t, err)
-	listed, err := f.List(ctx, registry.Query{Caller: theKey.Caller, Limit: 100})
+	listed, err := f.List(ctx, store.Query{Caller: theKey.Caller, Limit: 100})
 	ok(t, err)
 	if len(first)+len(rest) != tasks || len(listed.Listings) != tasks {
 		t.Errorf("of %d tasks, %d+%d are due and %d listed", tasks, len(first), len(rest), len(listed.Listings))
@@ -54,7 +53,7 @@ func TestNoNumberOfShardsHidesATask(t *testing.T) {
 func TestNoShardIsUsedBeforeReadersKnowOfIt(t *testing.T) {
 	f, ctx := newFixture(t), t.Context()
 	wide := f.withShards(64)
-	f.tap.Inject(ddbtest.Once(ddbtest.Request.IsWrite, ddbtest.Fail("AccessDeniedException")))
+	f.tap.Inject(storetest.Once(storetest.Request.IsWrite, storetest.Fail("AccessDeniedException")))
 	if err := wide.Create(ctx, write(1, 0)); err == nil {
 		t.Error("the task was written")
 	}
@@ -62,9 +61,9 @@ func TestNoShardIsUsedBeforeReadersKnowOfIt(t *testing.T) {
 	ok(t, wide.Create(ctx, write(1, 0)))
 	f.sent("PutItem", "PutItem")
 
-	_, err := f.client.PutItem(ctx, &dynamodb.PutItemInput{TableName: &f.table, Item: schema.ShardsItem(schema.MaxShards + 1)})
+	_, err := f.client.PutItem(ctx, &dynamodb.PutItemInput{TableName: &f.table, Item: ddb.ShardsItem(ddb.MaxShards + 1)})
 	ok(t, err)
-	if _, _, err := f.Due(ctx, 1, "", 1); !errors.Is(err, registry.ErrFormat) {
+	if _, _, err := f.Due(ctx, 1, "", 1); !errors.Is(err, store.ErrFormat) {
 		t.Errorf("with too many shards: %v", err)
 	}
 }
@@ -72,13 +71,13 @@ func TestNoShardIsUsedBeforeReadersKnowOfIt(t *testing.T) {
 func TestAListReadsLittleMoreThanItCounts(t *testing.T) {
 	f, ctx := newFixture(t), t.Context()
 	for i := range 200 {
-		h := registrytest.Head(strconv.Itoa(i), 1)
-		h.Listing = &registry.Listing{Key: h.Key, StatusAt: task.Time(1 + i)}
-		ok(t, f.Create(ctx, registry.Write{Head: h}))
+		h := storetest.Head(strconv.Itoa(i), 1)
+		h.Listing = &store.Listing{Key: h.Key, StatusAt: task.Time(1 + i)}
+		ok(t, f.Create(ctx, store.Write{Head: h}))
 	}
 	counter := &counting{api: f.client}
-	listed, err := (&store{client: counter, table: f.table}).List(ctx, registry.Query{Caller: theKey.Caller, Limit: 2, Count: 32})
-	if read := counter.items.Load(); err != nil || listed.Total != 32 || read > 5*schema.Shards {
+	listed, err := (&tasks{client: counter, table: f.table}).List(ctx, store.Query{Caller: theKey.Caller, Limit: 2, Count: 32})
+	if read := counter.items.Load(); err != nil || listed.Total != 32 || read > 5*ddb.Shards {
 		t.Errorf("counted %d and read %d, %v", listed.Total, read, err)
 	}
 }

@@ -10,18 +10,18 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/rig"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
 
 // shop is an agent that takes one item from a stock table of its own.
 type shop struct {
-	*rig.Rig
-	tap   ddbtest.Tap
+	*testkit.Rig
+	tap   storetest.Tap
 	stock string
 	// write is the step's one write, and during runs inside Prepare.
 	write    ddbregistry.Write
@@ -33,13 +33,13 @@ type shop struct {
 var widget = map[string]types.AttributeValue{"pk": &types.AttributeValueMemberS{Value: "widget"}, "sk": &types.AttributeValueMemberS{Value: "stock"}}
 
 func openShop(t *testing.T, units string) *shop {
-	s, tasks := &shop{stock: ddbtest.TableName(t), during: func() {}}, ddbtest.TableName(t)
+	s, tasks := &shop{stock: storetest.TableName(t), during: func() {}}, storetest.TableName(t)
 	for _, table := range []string{tasks, s.stock} {
-		if err := ddbregistry.CreateTable(t.Context(), ddbtest.Client(t), table); err != nil {
+		if err := ddbregistry.CreateTable(t.Context(), storetest.Client(t), table); err != nil {
 			t.Fatal(err)
 		}
 	}
-	s.Rig = rig.On(t, registry.Of(ddbregistry.New(ddbtest.Client(t, s.tap.Install), tasks)), s.run)
+	s.Rig = testkit.NewRigOn(t, store.RegistryOf(ddbregistry.New(storetest.Client(t, s.tap.Install), tasks)), s.run)
 	s.restock(units)
 	s.write = ddbregistry.Write{
 		Item: types.TransactWriteItem{Update: &types.Update{
@@ -67,14 +67,14 @@ func (s *shop) run(ctx context.Context, _ agent.Task) error {
 
 func (s *shop) restock(units string) {
 	item := map[string]types.AttributeValue{"pk": widget["pk"], "sk": widget["sk"], "units": &types.AttributeValueMemberN{Value: units}}
-	if _, err := ddbtest.Client(s.T).PutItem(s.T.Context(), &dynamodb.PutItemInput{TableName: &s.stock, Item: item}); err != nil {
+	if _, err := storetest.Client(s.T).PutItem(s.T.Context(), &dynamodb.PutItemInput{TableName: &s.stock, Item: item}); err != nil {
 		s.T.Fatal(err)
 	}
 }
 
 func (s *shop) wantStock(want string) {
 	s.T.Helper()
-	out, err := ddbtest.Client(s.T).GetItem(s.T.Context(), &dynamodb.GetItemInput{TableName: &s.stock, Key: widget})
+	out, err := storetest.Client(s.T).GetItem(s.T.Context(), &dynamodb.GetItemInput{TableName: &s.stock, Key: widget})
 	if err != nil {
 		s.T.Fatal(err)
 	}
@@ -90,7 +90,7 @@ func TestAnAtomicStepHappensOnceWhateverBecomesOfItsReply(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := openShop(t, "5")
-			s.OnWrite(func(w registry.Write, apply func() error) error {
+			s.OnWrite(func(w store.Write, apply func() error) error {
 				if err := apply(); err != nil || w.Atomic == nil {
 					return err
 				}
@@ -117,7 +117,7 @@ func TestALostFenceIsNeverOutOfStock(t *testing.T) {
 	for _, units := range []string{"0", "5"} {
 		s := openShop(t, units)
 		s.during = func() {
-			if _, err := s.Service.Cancel(t.Context(), rig.Key); err != nil {
+			if _, err := s.Service.Cancel(t.Context(), testkit.Key); err != nil {
 				t.Error(err)
 			}
 		}
@@ -147,10 +147,10 @@ func TestAWriteThatCanNeverSucceedParks(t *testing.T) {
 
 func TestOnTheEmbeddedRegistryAnAtomicStepSaysWhatItNeeds(t *testing.T) {
 	s := &shop{during: func() {}}
-	s.Rig = rig.New(t, s.run)
+	s.Rig = testkit.NewRig(t, s.run)
 	s.Send(agent.Text("one widget"))
 	rec := s.Wake()
-	if s.WantParked(rec, task.ParkAgentFault); !strings.Contains(rig.LastFault(rec).Error, "need DynamoDB") {
-		t.Errorf("fault %+v", rig.LastFault(rec))
+	if s.WantParked(rec, task.ParkAgentFault); !strings.Contains(testkit.LastFault(rec).Error, "need DynamoDB") {
+		t.Errorf("fault %+v", testkit.LastFault(rec))
 	}
 }

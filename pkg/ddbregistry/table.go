@@ -5,8 +5,7 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/onceward/onceward/internal/ddb"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store/ddb"
 )
 
 // CreateTable makes the table that a Registry needs, with its indexes, stream and time to live, and
@@ -15,5 +14,5 @@ import (
 //
 // A deployment has no need of it: the template makes the table.
 func CreateTable(ctx context.Context, client *dynamodb.Client, name string) error {
-	return ddb.CreateTable(ctx, client, schema.Table(name))
+	return ddb.CreateTable(ctx, client, ddb.TaskTable(name))
 }

@@ -9,32 +9,32 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/ddb"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 )
 
 func TestCreateTableRaces(t *testing.T) {
-	client, name := ddbtest.Client(t), ddbtest.TableName(t)
+	client, name := storetest.Client(t), storetest.TableName(t)
 	var racers errgroup.Group
 	for range 8 {
 		racers.Go(func() error { return CreateTable(t.Context(), client, name) })
 	}
 	ok(t, racers.Wait())
-	ok(t, registry.Of(New(client, name)).Create(t.Context(), write(1, 0)))
+	ok(t, store.RegistryOf(New(client, name)).Create(t.Context(), write(1, 0)))
 	ok(t, CreateTable(t.Context(), client, name))
-	_, err := registry.Of(New(client, name)).Load(t.Context(), theKey)
+	_, err := store.RegistryOf(New(client, name)).Load(t.Context(), theKey)
 	ok(t, err)
 
 	out, err := client.DescribeTimeToLive(t.Context(), &dynamodb.DescribeTimeToLiveInput{TableName: &name})
 	ok(t, err)
-	if d := out.TimeToLiveDescription; d.TimeToLiveStatus != types.TimeToLiveStatusEnabled || aws.ToString(d.AttributeName) != schema.TTL {
+	if d := out.TimeToLiveDescription; d.TimeToLiveStatus != types.TimeToLiveStatusEnabled || aws.ToString(d.AttributeName) != ddb.TTL {
 		t.Errorf("time to live: %+v", d)
 	}
 }
 
 func TestCreateTableRefusesAnotherLayout(t *testing.T) {
-	client := ddbtest.Client(t)
+	client := storetest.Client(t)
 	for cause, change := range map[string]func(*dynamodb.CreateTableInput){
 		`its key is HASH "pk" (N)`: func(in *dynamodb.CreateTableInput) {
 			in.AttributeDefinitions[0].AttributeType = types.ScalarAttributeTypeN
@@ -49,7 +49,7 @@ func TestCreateTableRefusesAnotherLayout(t *testing.T) {
 		"no stream":          func(in *dynamodb.CreateTableInput) { in.StreamSpecification = nil },
 		`live is on "other"`: func(*dynamodb.CreateTableInput) {},
 	} {
-		in := schema.Table(ddbtest.TableName(t))
+		in := ddb.TaskTable(storetest.TableName(t))
 		change(in)
 		_, err := client.CreateTable(t.Context(), in)
 		ok(t, err)

@@ -9,7 +9,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -34,8 +34,8 @@ type stretch struct {
 }
 
 // walk merges the shards of an index, earliest first. Its cursor is a place in each.
-func (s *store) walk(ctx context.Context, index timeIndex, until task.Time, cursor string, limit int) ([]task.Key, string, error) {
-	if err := schema.CheckLimit(limit); err != nil {
+func (s *tasks) walk(ctx context.Context, index timeIndex, until task.Time, cursor string, limit int) ([]task.Key, string, error) {
+	if err := ddb.CheckLimit(limit); err != nil {
 		return nil, "", err
 	}
 	places, err := s.places(ctx, index, cursor)
@@ -87,7 +87,7 @@ func earliest(stretches []stretch) int {
 	return best
 }
 
-func (s *store) readStretch(ctx context.Context, index timeIndex, shard int, from place, until task.Time, n int) (stretch, error) {
+func (s *tasks) readStretch(ctx context.Context, index timeIndex, shard int, from place, until task.Time, n int) (stretch, error) {
 	if from.Done || from.At > until {
 		return stretch{last: true}, nil
 	}
@@ -95,12 +95,12 @@ func (s *store) readStretch(ctx context.Context, index timeIndex, shard int, fro
 		IndexName:                 &index.name,
 		KeyConditionExpression:    aws.String("#shard = :shard AND #at <= :until"),
 		ExpressionAttributeNames:  map[string]string{"#shard": index.shard, "#at": index.at},
-		ExpressionAttributeValues: schema.Item{":shard": schema.N(shard), ":until": schema.N(until)},
+		ExpressionAttributeValues: ddb.Item{":shard": ddb.N(shard), ":until": ddb.N(until)},
 		Limit:                     pageSize(n + 1), // one more shows whether these are the last
 	}
 	if from.At != 0 {
-		in.ExclusiveStartKey = schema.ItemKey(from.Key, schema.HeadSK)
-		in.ExclusiveStartKey[index.shard], in.ExclusiveStartKey[index.at] = schema.N(shard), schema.N(from.At)
+		in.ExclusiveStartKey = ddb.ItemKey(from.Key, ddb.HeadSK)
+		in.ExclusiveStartKey[index.shard], in.ExclusiveStartKey[index.at] = ddb.N(shard), ddb.N(from.At)
 	}
 	var st stretch
 	for item, err := range s.query(ctx, in) {
@@ -118,9 +118,9 @@ func (s *store) readStretch(ctx context.Context, index timeIndex, shard int, fro
 }
 
 // places returns where a walk goes on in each shard. One that has begun keeps to the shards that it began with.
-func (s *store) places(ctx context.Context, index timeIndex, cursor string) (_ []place, err error) {
+func (s *tasks) places(ctx context.Context, index timeIndex, cursor string) (_ []place, err error) {
 	if cursor == "" {
-		shards := schema.Shards
+		shards := ddb.Shards
 		if index.grows {
 			if shards, err = s.shardsInUse(ctx); err != nil {
 				return nil, err
@@ -130,7 +130,7 @@ func (s *store) places(ctx context.Context, index timeIndex, cursor string) (_ [
 	}
 	var places []place
 	data, err := base64.RawURLEncoding.DecodeString(cursor)
-	if err != nil || json.Unmarshal(data, &places) != nil || len(places) < schema.Shards || len(places) > schema.MaxShards {
+	if err != nil || json.Unmarshal(data, &places) != nil || len(places) < ddb.Shards || len(places) > ddb.MaxShards {
 		return nil, errors.New("the cursor is not one that this registry returned")
 	}
 	return places, nil

@@ -5,22 +5,21 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/onceward/onceward/internal/ddb"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/ddb"
 )
 
 // guard is the condition on a head.
 type guard struct {
 	expression string
 	names      map[string]string
-	values     schema.Item
+	values     ddb.Item
 	// holds says the same of a loaded head, or of nil for none. It only explains a write that has failed.
-	holds func(current *registry.Head) bool
+	holds func(current *store.HeadItem) bool
 }
 
-func (s *store) write(ctx context.Context, w registry.Write, g guard) error {
-	if err := schema.CheckWrite(w); err != nil {
+func (s *tasks) write(ctx context.Context, w store.Write, g guard) error {
+	if err := ddb.CheckWrite(w); err != nil {
 		return err
 	}
 	theirs, err := atomicItems(w.Atomic)
@@ -29,7 +28,7 @@ func (s *store) write(ctx context.Context, w registry.Write, g guard) error {
 	}
 	head := &types.Put{
 		TableName:                           &s.table,
-		Item:                                schema.HeadItem(w.Head),
+		Item:                                ddb.HeadItem(w.Head),
 		ConditionExpression:                 &g.expression,
 		ExpressionAttributeNames:            g.names,
 		ExpressionAttributeValues:           g.values,
@@ -37,7 +36,7 @@ func (s *store) write(ctx context.Context, w registry.Write, g guard) error {
 	}
 	items := []types.TransactWriteItem{{Put: head}}
 	for _, p := range w.Pages {
-		items = append(items, types.TransactWriteItem{Put: &types.Put{TableName: &s.table, Item: schema.PageItem(w.Head.Key, p)}})
+		items = append(items, types.TransactWriteItem{Put: &types.Put{TableName: &s.table, Item: ddb.PageItem(w.Head.Key, p)}})
 	}
 	if err := s.spread(ctx, w.Head.Key, items); err != nil {
 		return err
@@ -53,20 +52,20 @@ func (s *store) write(ctx context.Context, w registry.Write, g guard) error {
 	case f.Kind == ddb.Unmet && f.Index == 0:
 		return conflict(f.Current)
 	case f.Kind == ddb.Unmet && f.Index >= ours:
-		return &registry.Declined{Index: f.Index - ours, Detail: f.Detail}
+		return &store.Declined{Index: f.Index - ours, Detail: f.Detail}
 	case f.Kind == ddb.Invalid && f.Index >= ours:
-		return s.decline(ctx, w.Head.Key, g, &registry.Declined{Index: f.Index - ours, Invalid: true, Detail: f.Detail})
+		return s.decline(ctx, w.Head.Key, g, &store.Declined{Index: f.Index - ours, Invalid: true, Detail: f.Detail})
 	case (f.Kind == ddb.Invalid || f.Kind == ddb.Denied) && f.Index < 0 && len(theirs) > 0:
-		return s.decline(ctx, w.Head.Key, g, &registry.Declined{Index: -1, Invalid: true, Detail: f.Detail})
+		return s.decline(ctx, w.Head.Key, g, &store.Declined{Index: -1, Invalid: true, Detail: f.Detail})
 	}
 	return s.failed("write a task", err)
 }
 
 // conflict explains a failed condition by the item that came back with it.
-func conflict(item schema.Item) error {
+func conflict(item ddb.Item) error {
 	current, err := readHead(item)
 	if err != nil {
 		return err
 	}
-	return &registry.Conflict{Current: current}
+	return &store.Conflict{Current: current}
 }

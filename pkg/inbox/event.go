@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/onceward/onceward/internal/public"
 	"github.com/onceward/onceward/internal/wire"
+	"github.com/onceward/onceward/internal/wire/public"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/once"
 )

@@ -12,7 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/inbox"
 	"github.com/onceward/onceward/pkg/once"
 )
@@ -162,9 +162,9 @@ func TestMarksAndRetriesOutlastARestartAndMonths(t *testing.T) {
 }
 
 func TestAStoreFaultLosesNoEvent(t *testing.T) {
-	var tap ddbtest.Tap
+	var tap storetest.Tap
 	r := newReceiver(t, inbox.Config{Store: tableStore(t, tap.Install)})
-	tap.Inject(func(ddbtest.Request) ddbtest.Fault { return ddbtest.Fail("AccessDeniedException") })
+	tap.Inject(func(storetest.Request) storetest.Fault { return storetest.Fail("AccessDeniedException") })
 	if w := r.want(http.StatusServiceUnavailable, signed(secret, working("t-1", 1))); strings.Contains(w.Body.String(), "Exception") {
 		t.Errorf("the sender saw %s", w.Body)
 	}
@@ -173,7 +173,7 @@ func TestAStoreFaultLosesNoEvent(t *testing.T) {
 	// The claim, and then the mark, loses its reply.
 	for seq := 1; seq <= 2; seq++ {
 		writes := 0
-		tap.Inject(ddbtest.Once(func(ddbtest.Request) bool { writes++; return writes == seq }, ddbtest.LoseReply()))
+		tap.Inject(storetest.Once(func(storetest.Request) bool { writes++; return writes == seq }, storetest.LoseReply()))
 		r.want(handled, signed(secret, working("t-1", seq)))
 		r.want(duplicate, signed(secret, working("t-1", seq)))
 		r.wantCalls(seq)
@@ -182,10 +182,10 @@ func TestAStoreFaultLosesNoEvent(t *testing.T) {
 
 // To the store this is a crash between Handle and the mark.
 func TestAnUnmarkedEventIsHandledAgainUnderTheSameKey(t *testing.T) {
-	var tap ddbtest.Tap
+	var tap storetest.Tap
 	store := tableStore(t, tap.Install)
 	dying := newReceiver(t, inbox.Config{Store: store, Lease: time.Second, Handle: func(context.Context, inbox.Event) error {
-		tap.Inject(func(ddbtest.Request) ddbtest.Fault { return ddbtest.Fail("AccessDeniedException") })
+		tap.Inject(func(storetest.Request) storetest.Fault { return storetest.Fail("AccessDeniedException") })
 		return nil
 	}})
 	dying.want(handled, signed(secret, working("t-1", 1)))
@@ -203,7 +203,7 @@ func TestAnUnmarkedEventIsHandledAgainUnderTheSameKey(t *testing.T) {
 }
 
 func TestRequestsToDynamoDB(t *testing.T) {
-	var tap ddbtest.Tap
+	var tap storetest.Tap
 	r := newReceiver(t, inbox.Config{Store: tableStore(t, tap.Install)})
 	for _, c := range []struct {
 		secret           string

@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/onceward/onceward/internal/claims"
+	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/pkg/once"
 )

@@ -19,12 +19,12 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/inbox"
 	"github.com/onceward/onceward/pkg/once"
 )
 
-func TestMain(m *testing.M) { ddbtest.Main(m) }
+func TestMain(m *testing.M) { storetest.Main(m) }
 
 const (
 	handled   = http.StatusNoContent
@@ -47,11 +47,11 @@ func fileStore(t *testing.T) *once.Store {
 }
 
 func tableStore(t *testing.T, options ...func(*dynamodb.Options)) *once.Store {
-	name := ddbtest.TableName(t)
-	if err := once.CreateTable(t.Context(), ddbtest.Client(t), name); err != nil {
+	name := storetest.TableName(t)
+	if err := once.CreateTable(t.Context(), storetest.Client(t), name); err != nil {
 		t.Fatal(err)
 	}
-	return once.DynamoDB(ddbtest.Client(t, options...), name)
+	return once.DynamoDB(storetest.Client(t, options...), name)
 }
 
 func eachStore(t *testing.T, test func(*testing.T, *once.Store)) {

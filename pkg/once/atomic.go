@@ -7,8 +7,8 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/onceward/onceward/internal/claims"
-	"github.com/onceward/onceward/internal/claims/ddbclaims"
+	"github.com/onceward/onceward/internal/store/claims"
+	"github.com/onceward/onceward/internal/store/ddb"
 )
 
 // CodeConditionFailed is the code of an [Atomic] call's failure if the declined write has no NotMet.
@@ -68,8 +68,8 @@ func (a Atomic[I, O]) Once(ctx context.Context, key string, in I) (out O, err er
 	})
 }
 
-func transactItems(writes []Write) ddbclaims.Writes {
-	items := make(ddbclaims.Writes, len(writes))
+func transactItems(writes []Write) ddb.ClaimWrites {
+	items := make(ddb.ClaimWrites, len(writes))
 	for i, w := range writes {
 		items[i] = w.Item
 	}

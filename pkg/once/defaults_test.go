@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/claims"
+	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/pkg/once"
 )

@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/onceward/onceward/internal/claims"
+	"github.com/onceward/onceward/internal/store/claims"
 )
 
 // A key is listed from its claim until nothing about it is unknown, so that a run which is killed is on the list too.

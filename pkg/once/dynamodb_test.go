@@ -13,9 +13,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/onceward/onceward/internal/claims"
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/store/claims"
+	"github.com/onceward/onceward/internal/store/ddb"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/once"
 )
 
@@ -29,16 +29,16 @@ func (w *world) spent(t *testing.T, want string) {
 	equal(t, "requests", strings.Join(operations, " "), want)
 }
 
-func (w *world) items(t *testing.T) []schema.Item {
+func (w *world) items(t *testing.T) []ddb.Item {
 	out, err := w.client.Scan(t.Context(), &dynamodb.ScanInput{TableName: &w.table})
 	is(t, err, nil)
 	return out.Items
 }
 
 // faulting gives a fault to count requests, starting with the first-th.
-func faulting(first, count int, fault ddbtest.Fault) func(ddbtest.Request) ddbtest.Fault {
+func faulting(first, count int, fault storetest.Fault) func(storetest.Request) storetest.Fault {
 	n := 0
-	return func(ddbtest.Request) ddbtest.Fault {
+	return func(storetest.Request) storetest.Fault {
 		if n++; n >= first && n < first+count {
 			return fault
 		}
@@ -85,7 +85,7 @@ func TestLostReplyOfEachWriteIsRecognised(t *testing.T) {
 			c.Options.KeyTTL, c.Options.Wait = 0, -1
 			failing.Options = c.Options
 			w.runs.Store(0)
-			w.tap.Inject(faulting(write+write/3, lost, ddbtest.LoseReply())) // the second call starts with a refused put
+			w.tap.Inject(faulting(write+write/3, lost, storetest.LoseReply())) // the second call starts with a refused put
 			equal(t, "error", fails(t, failing, key).Error(), "timeout")
 			gives(t, c, key, "sent")
 			gives(t, c, key, "sent")
@@ -113,12 +113,12 @@ func TestStoreFaultIsNeverASuccess(t *testing.T) {
 	w := onDynamoDB(t)
 	c := w.returning("sent", nil)
 	c.Options.KeyTTL, c.Options.Wait = 0, -1
-	w.tap.Inject(faulting(1, 12, ddbtest.LoseReply()))
+	w.tap.Inject(faulting(1, 12, storetest.LoseReply()))
 	is(t, fails(t, c, "k"), once.ErrUnavailable)
 	equal(t, "runs", w.runs.Load(), 0)
 	gives(t, c, "k", "sent")
 
-	w.tap.Inject(faulting(2, 12, ddbtest.Fail("InternalServerError")))
+	w.tap.Inject(faulting(2, 12, storetest.Fail("InternalServerError")))
 	is(t, fails(t, c, "unrecorded"), once.ErrUnavailable)
 	w.pass(time.Minute)
 	_ = as[*once.InDoubtError](t, fails(t, c, "unrecorded"))
@@ -129,7 +129,7 @@ func TestUnknownFormatIsAnError(t *testing.T) {
 	w := onDynamoDB(t)
 	gives(t, w.returning("paid", nil), "k", "paid")
 	for _, item := range w.items(t) {
-		item["format"] = schema.N(2)
+		item["format"] = ddb.N(2)
 		_, err := w.client.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: &w.table, Item: item})
 		is(t, err, nil)
 	}
@@ -138,7 +138,7 @@ func TestUnknownFormatIsAnError(t *testing.T) {
 
 func TestAtomic(t *testing.T) {
 	w := onDynamoDB(t)
-	stock := schema.Item{"pk": schema.S("stock"), "sk": schema.S("A")}
+	stock := ddb.Item{"pk": ddb.S("stock"), "sk": ddb.S("A")}
 	meanwhile, expression := func() {}, "ADD sold :one"
 	sell := once.Atomic[string, string]{Store: w.store, Name: "sell", Options: once.Options{Now: w.now},
 		Prepare: func(context.Context, once.Key, string) (string, []once.Write, error) {
@@ -146,7 +146,7 @@ func TestAtomic(t *testing.T) {
 			return "sold", []once.Write{{NotMet: &once.Failure{Code: "OUT_OF_STOCK"}, Item: types.TransactWriteItem{Update: &types.Update{
 				TableName: &w.table, Key: stock, UpdateExpression: aws.String(expression),
 				ConditionExpression:       aws.String("attribute_not_exists(sold) OR sold < :all"),
-				ExpressionAttributeValues: schema.Item{":one": schema.N(1), ":all": schema.N(3)},
+				ExpressionAttributeValues: ddb.Item{":one": ddb.N(1), ":all": ddb.N(3)},
 			}}}}, nil
 		}}
 	sells := func(key string, total string) {
@@ -166,7 +166,7 @@ func TestAtomic(t *testing.T) {
 		t.Fatalf("an invalid write: %v", err)
 	}
 	expression = "ADD sold :one"
-	w.tap.Inject(faulting(3, 4, ddbtest.LoseReply()))
+	w.tap.Inject(faulting(3, 4, storetest.LoseReply()))
 	sells("b", "2")
 
 	// A rival takes over and sells the last one. The stale run is not told "out of stock".

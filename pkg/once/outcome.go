@@ -8,8 +8,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/onceward/onceward/internal/claims"
-	"github.com/onceward/onceward/internal/lossless"
+	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -84,7 +83,7 @@ func runJSON[O, I any](ctx context.Context, s *slot, in I, work func(context.Con
 		return out, fmt.Errorf("once: the input is not usable as JSON: %w", err)
 	}
 	// A key that has a record keeps its outcome, whatever input made it.
-	if lost := lossless.Check(in); lost != nil {
+	if lost := task.CheckLossless(in); lost != nil {
 		if current, err := s.read(ctx); err != nil || current == nil || current.Digest != digest {
 			return out, errors.Join(fmt.Errorf("once: the input is refused: %w", lost), err)
 		}

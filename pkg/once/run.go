@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/onceward/onceward/internal/claims"
+	"github.com/onceward/onceward/internal/store/claims"
 )
 
 // The bounds on writes that go on after the caller's context has ended.

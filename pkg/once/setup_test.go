@@ -11,26 +11,26 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/once"
 )
 
-func TestMain(m *testing.M) { ddbtest.Main(m) }
+func TestMain(m *testing.M) { storetest.Main(m) }
 
 // world is a store, a clock that tests can move forward, and a count of runs.
 type world struct {
 	store  *once.Store
 	client *dynamodb.Client
 	table  string
-	tap    ddbtest.Tap
+	tap    storetest.Tap
 	skew   atomic.Int64
 	runs   atomic.Int32
 }
 
 func onDynamoDB(t testing.TB) *world {
-	w := &world{client: ddbtest.Client(t), table: ddbtest.TableName(t)}
+	w := &world{client: storetest.Client(t), table: storetest.TableName(t)}
 	is(t, once.CreateTable(t.Context(), w.client, w.table), nil)
-	w.store = once.DynamoDB(ddbtest.Client(t, w.tap.Install), w.table)
+	w.store = once.DynamoDB(storetest.Client(t, w.tap.Install), w.table)
 	return w
 }
 

@@ -17,11 +17,11 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
-	"github.com/onceward/onceward/internal/stack"
+	"github.com/onceward/onceward/internal/testkit"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 )
 
-func TestMain(m *testing.M) { ddbtest.Main(m) }
+func TestMain(m *testing.M) { storetest.Main(m) }
 
 // must keeps set-up short. A failure here is the test's own.
 func must[T any](v T, err error) T {
@@ -33,20 +33,20 @@ func must[T any](v T, err error) T {
 
 // function is one function of the template, and what its code has read and called.
 type function struct {
-	stack.Function
+	testkit.Function
 	read map[string]bool
 
 	mu     sync.Mutex
-	called map[stack.Grant]bool
+	called map[testkit.Grant]bool
 	// touched holds the partitions of the table that each action has named.
 	touched map[touch]bool
 }
 
 type touch struct{ action, pk string }
 
-func loadFunction(id string, given stack.Parameters) *function {
-	template := must(stack.Load("../../template.yaml", given))
-	return &function{Function: must(template.Function(id)), read: map[string]bool{}, called: map[stack.Grant]bool{}, touched: map[touch]bool{}}
+func loadFunction(id string, given testkit.Parameters) *function {
+	template := must(testkit.LoadTemplate("../../template.yaml", given))
+	return &function{Function: must(template.Function(id)), read: map[string]bool{}, called: map[testkit.Grant]bool{}, touched: map[touch]bool{}}
 }
 
 // enter gives the constructors f's environment and nothing else, and points the SDK at endpoint.
@@ -88,18 +88,18 @@ func (f *function) watch(t *testing.T, target string) string {
 	return server.URL
 }
 
-func (f *function) needs(operation string, body []byte) (grants []stack.Grant) {
+func (f *function) needs(operation string, body []byte) (grants []testkit.Grant) {
 	var in struct {
 		TableName, IndexName, QueueUrl       string
 		TransactItems                        []map[string]json.RawMessage
 		Key, Item, ExpressionAttributeValues map[string]struct{ S string }
 	}
 	if err := json.Unmarshal(body, &in); err != nil {
-		return []stack.Grant{{Action: operation, Resource: err.Error()}}
+		return []testkit.Grant{{Action: operation, Resource: err.Error()}}
 	}
 	switch {
 	case operation == "SendMessageBatch":
-		return []stack.Grant{{Action: "sqs:SendMessage", Resource: stack.QueueARN(in.QueueUrl)}}
+		return []testkit.Grant{{Action: "sqs:SendMessage", Resource: testkit.QueueARN(in.QueueUrl)}}
 	case operation == "TransactWriteItems":
 		// A transaction needs the actions of its parts: PutItem for a Put, and so on.
 		for _, item := range in.TransactItems {
@@ -109,22 +109,22 @@ func (f *function) needs(operation string, body []byte) (grants []stack.Grant) {
 		}
 		return grants
 	case in.TableName != f.Environment["ONCEWARD_TABLE"]:
-		return []stack.Grant{{Action: "dynamodb:" + operation, Resource: fmt.Sprintf("table %q", in.TableName)}}
+		return []testkit.Grant{{Action: "dynamodb:" + operation, Resource: fmt.Sprintf("table %q", in.TableName)}}
 	default:
 		if in.IndexName == "" {
 			f.touched[touch{"dynamodb:" + operation, cmp.Or(in.Key["pk"].S, in.Item["pk"].S, in.ExpressionAttributeValues[":pk"].S)}] = true
 		}
-		return []stack.Grant{{Action: "dynamodb:" + operation, Resource: stack.IndexARN(in.IndexName)}}
+		return []testkit.Grant{{Action: "dynamodb:" + operation, Resource: testkit.IndexARN(in.IndexName)}}
 	}
 }
 
 // lambdaNeeds returns what Lambda itself does in the function's role: it writes logs and polls the triggers.
-func (f *function) lambdaNeeds(g stack.Grant) bool {
+func (f *function) lambdaNeeds(g testkit.Grant) bool {
 	for _, e := range f.Events {
 		switch p := e.Properties; g.Resource {
 		case p.Stream:
 			return true
-		case stack.AnyResource:
+		case testkit.AnyResource:
 			if p.Stream != "" {
 				return g.Action == "dynamodb:ListStreams"
 			}

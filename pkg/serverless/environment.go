@@ -11,13 +11,11 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/onceward/onceward/internal/auth"
-	"github.com/onceward/onceward/internal/handlers"
-	"github.com/onceward/onceward/internal/metrics"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/schema"
+	"github.com/onceward/onceward/internal/api"
 	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/telemetry"
 	"github.com/onceward/onceward/internal/webhook"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
@@ -65,15 +63,15 @@ func (e *environment) policy() task.Policy {
 func (e *environment) shards() int {
 	value := getenv("ONCEWARD_INDEX_SHARDS")
 	n, err := strconv.Atoi(value)
-	if value != "" && (err != nil || n < schema.Shards || n > schema.MaxShards) {
-		e.fault("ONCEWARD_INDEX_SHARDS is %q: give a whole number from %d to %d", value, schema.Shards, schema.MaxShards)
+	if value != "" && (err != nil || n < ddb.Shards || n > ddb.MaxShards) {
+		e.fault("ONCEWARD_INDEX_SHARDS is %q: give a whole number from %d to %d", value, ddb.Shards, ddb.MaxShards)
 	}
 	return n
 }
 
 func (e *environment) store(client *dynamodb.Client, table string, log *slog.Logger) *store.Store {
-	tasks := registry.Of(ddbregistry.New(client, table)).(registry.Sharded).WithShards(e.shards())
-	return &store.Store{Registry: tasks, Policy: e.policy(), Observe: handlers.LogChanges(log)}
+	tasks := store.RegistryOf(ddbregistry.New(client, table)).(store.Sharded).WithShards(e.shards())
+	return &store.Store{Registry: tasks, Policy: e.policy(), Observe: telemetry.LogChanges(log)}
 }
 
 const namespaceBytes = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-/#:"
@@ -84,22 +82,22 @@ func (e *environment) log() *slog.Logger {
 	if len(namespace) > 255 || strings.Trim(namespace, namespaceBytes) != "" || strings.HasPrefix(namespace, "AWS/") {
 		e.fault("ONCEWARD_METRICS is %q: give up to 255 letters, digits and ._-/#: that do not start with AWS/", namespace)
 	}
-	return metrics.NewLog(os.Stdout, namespace)
+	return telemetry.NewLog(os.Stdout, namespace)
 }
 
 // authenticator has no default, so a lost setting cannot open the API.
-func (e *environment) authenticator(client auth.ItemGetter, table string) auth.Authenticator {
+func (e *environment) authenticator(client api.ItemGetter, table string) api.Authenticator {
 	switch mode := getenv("ONCEWARD_AUTH"); mode {
 	case "apikey":
-		return auth.NewAPIKeys(client, table)
+		return api.NewAPIKeys(client, table)
 	case "iam":
-		return auth.IAM{}
+		return api.IAM{}
 	case "jwt":
 		issuer, audience := e.required("ONCEWARD_JWT_ISSUER"), e.required("ONCEWARD_JWT_AUDIENCE")
 		if issuer == "" || audience == "" {
 			return nil
 		}
-		jwt, err := auth.NewJWT(issuer, audience)
+		jwt, err := api.NewJWT(issuer, audience)
 		if err != nil {
 			e.fault("ONCEWARD_JWT_ISSUER and ONCEWARD_JWT_AUDIENCE: %w", err)
 			return nil

@@ -17,11 +17,11 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/onceward/onceward/examples/refund/card"
-	"github.com/onceward/onceward/internal/stack"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
-var jwt = stack.Parameters{"Auth": "jwt", "JwtIssuer": "https://issuer.example", "JwtAudience": "onceward"}
+var jwt = testkit.Parameters{"Auth": "jwt", "JwtIssuer": "https://issuer.example", "JwtAudience": "onceward"}
 
 // start calls a function's constructor, and fails the test if that sends a request.
 func (f *function) start(t *testing.T, id string) (err error) {
@@ -45,7 +45,7 @@ func TestTemplateSetsExactlyWhatIsRead(t *testing.T) {
 	for _, id := range []string{"Send", "Get", "Worker", "Webhook"} {
 		read := map[string]bool{}
 		var f *function
-		for _, given := range []stack.Parameters{nil, jwt, {"Auth": "iam", "DomainName": "agent.example", "CertificateArn": "arn:aws:acm:x"}} {
+		for _, given := range []testkit.Parameters{nil, jwt, {"Auth": "iam", "DomainName": "agent.example", "CertificateArn": "arn:aws:acm:x"}} {
 			f = loadFunction(id+"Function", given)
 			f.read = read
 			if err := f.start(t, id); err != nil {

@@ -10,15 +10,15 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
-	"github.com/onceward/onceward/internal/ddblocal"
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/dev/ddblocal"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
 
 // deployed makes a table in DynamoDB Local, and sets the variables that the template would. A handler logs to
 // standard output, with times, so that goes nowhere until undo, and out takes its place.
 func deployed() (out io.Writer, undo func()) {
-	ctx, endpoint, table := context.Background(), ddbtest.MustEndpoint(), "example-"+rand.Text()
+	ctx, endpoint, table := context.Background(), storetest.MustEndpoint(), "example-"+rand.Text()
 	db := dynamodb.NewFromConfig(ddblocal.Config(endpoint))
 	if err := ddbregistry.CreateTable(ctx, db, table); err != nil {
 		log.Fatal(err)

@@ -18,23 +18,22 @@ import (
 
 	"github.com/onceward/onceward/examples/refund"
 	"github.com/onceward/onceward/examples/refund/card"
-	"github.com/onceward/onceward/internal/auth"
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
-	"github.com/onceward/onceward/internal/gateway/gatewayshape"
-	"github.com/onceward/onceward/internal/stack"
+	"github.com/onceward/onceward/internal/api"
+	"github.com/onceward/onceward/internal/dev"
+	"github.com/onceward/onceward/internal/engine"
 	"github.com/onceward/onceward/internal/task"
-	"github.com/onceward/onceward/internal/wake"
-	"github.com/onceward/onceward/internal/wake/sqstest"
+	"github.com/onceward/onceward/internal/testkit"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
 
 // Lambda freezes a process once it has replied, so whatever an invocation tells must be out by then.
 func TestAnInvocationEndsWithItsMetricsAndSpansOut(t *testing.T) {
-	ctx, client, table, queues := t.Context(), ddbtest.Client(t), ddbtest.TableName(t), sqstest.New(t, nil)
+	ctx, client, table, queues := t.Context(), storetest.Client(t), storetest.TableName(t), testkit.NewSQS(t, nil)
 	if err := ddbregistry.CreateTable(ctx, client, table); err != nil {
 		t.Fatal(err)
 	}
-	_, secret, err := auth.Keyring{Client: client, Table: table}.Create(ctx, "ann")
+	_, secret, err := api.Keyring{Client: client, Table: table}.Create(ctx, "ann")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -46,9 +45,9 @@ func TestAnInvocationEndsWithItsMetricsAndSpansOut(t *testing.T) {
 	log, stdout := must(os.Create(filepath.Join(t.TempDir(), "stdout"))), os.Stdout
 	defer log.Close()
 	enter := func(id string) {
-		f := loadFunction(id, stack.Parameters{"WebhookAllowList": "127.0.0.1"})
+		f := loadFunction(id, testkit.Parameters{"WebhookAllowList": "127.0.0.1"})
 		f.Environment["ONCEWARD_TABLE"] = table
-		f.enter(t, ddbtest.Endpoint(t), queues.URL)
+		f.enter(t, storetest.Endpoint(t), queues.URL)
 	}
 	os.Stdout = log
 	defer func() { os.Stdout = stdout }()
@@ -73,11 +72,11 @@ func TestAnInvocationEndsWithItsMetricsAndSpansOut(t *testing.T) {
 		`"message":{"role":"user","parts":[{"type":"text","text":"refund 12.00 for order A-1"}]},"pushNotification":{"url":%q}}}`, receiver.URL)))
 	r.Header.Set("Authorization", "Bearer "+secret)
 	r.Header.Set("Content-Type", "application/json")
-	gatewayshape.Handler(send).ServeHTTP(httptest.NewRecorder(), r)
+	dev.Gateway(send).ServeHTTP(httptest.NewRecorder(), r)
 	told("onceward.request", `"Namespace":"Onceward/onceward","Dimensions":[[]],"Metrics":[{"Name":"New"`)
 
 	batch := must(json.Marshal(events.SQSEvent{Records: []events.SQSMessage{
-		{EventSource: "aws:sqs", MessageId: "1", Body: wake.Body(task.Key{Caller: "ann", ID: "t"})},
+		{EventSource: "aws:sqs", MessageId: "1", Body: engine.WakeupBody(task.Key{Caller: "ann", ID: "t"})},
 	}}))
 	must(worker(ctx, batch))
 	told("onceward.run", `"msg":"effect recorded","caller":"ann","task":"t","fence":1`)

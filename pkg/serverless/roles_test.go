@@ -18,25 +18,24 @@ import (
 
 	"github.com/onceward/onceward/examples/refund"
 	"github.com/onceward/onceward/examples/refund/card"
-	"github.com/onceward/onceward/internal/auth"
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
-	"github.com/onceward/onceward/internal/gateway/gatewayshape"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/schema"
-	"github.com/onceward/onceward/internal/stack"
+	"github.com/onceward/onceward/internal/api"
+	"github.com/onceward/onceward/internal/dev"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
-	"github.com/onceward/onceward/internal/wake/sqstest"
+	"github.com/onceward/onceward/internal/testkit"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/internal/webhook"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
 
 // TestRolesAllowExactlyWhatIsCalled drives the four handlers through every kind of request that they make.
 func TestRolesAllowExactlyWhatIsCalled(t *testing.T) {
-	ctx, client, table, queues := t.Context(), ddbtest.Client(t), ddbtest.TableName(t), sqstest.New(t, nil)
+	ctx, client, table, queues := t.Context(), storetest.Client(t), storetest.TableName(t), testkit.NewSQS(t, nil)
 	if err := ddbregistry.CreateTable(ctx, client, table); err != nil {
 		t.Fatal(err)
 	}
-	_, secret, err := auth.Keyring{Client: client, Table: table}.Create(ctx, "ann")
+	_, secret, err := api.Keyring{Client: client, Table: table}.Create(ctx, "ann")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,9 +50,9 @@ func TestRolesAllowExactlyWhatIsCalled(t *testing.T) {
 	defer receiver.Close()
 	functions := map[string]*function{}
 	enter := func(id string) {
-		f := loadFunction(id, stack.Parameters{"WebhookAllowList": "127.0.0.1", "IndexShards": "32"})
+		f := loadFunction(id, testkit.Parameters{"WebhookAllowList": "127.0.0.1", "IndexShards": "32"})
 		f.Environment["ONCEWARD_TABLE"], functions[id] = table, f
-		f.enter(t, f.watch(t, ddbtest.Endpoint(t)), f.watch(t, queues.URL))
+		f.enter(t, f.watch(t, storetest.Endpoint(t)), f.watch(t, queues.URL))
 	}
 	enter("SendFunction")
 	send := must(Send(ctx, APIConfig{Card: card.Refund()}))
@@ -73,7 +72,7 @@ func TestRolesAllowExactlyWhatIsCalled(t *testing.T) {
 		if path != "/" {
 			r.Header.Set("A2A-Version", "1.0")
 		}
-		gatewayshape.Handler(h).ServeHTTP(w, r)
+		dev.Gateway(h).ServeHTTP(w, r)
 		if !strings.Contains(w.Body.String(), want) {
 			t.Fatalf("%s %s %.100s: got %d %.500s, want %s", method, path, body, w.Code, w.Body, want)
 		}
@@ -128,7 +127,7 @@ func TestRolesAllowExactlyWhatIsCalled(t *testing.T) {
 		t.Error("no webhook was delivered")
 	}
 	work(events.DynamoDBEvent{Records: []events.DynamoDBEventRecord{
-		schema.StreamRecord(registry.Head{Key: task.Key{Caller: "ann", ID: "small"}, Body: []byte{0}, Wake: task.Debts{Run: 1, Deliver: 1}}, false, "1"),
+		ddb.StreamRecord(store.HeadItem{Key: task.Key{Caller: "ann", ID: "small"}, Body: []byte{0}, Wake: task.Due{Run: 1, Deliver: 1}}, false, "1"),
 	}})
 
 	for id, f := range functions {

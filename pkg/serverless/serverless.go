@@ -43,9 +43,8 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/onceward/onceward/internal/handlers"
-	"github.com/onceward/onceward/internal/tracing"
-	"github.com/onceward/onceward/internal/wake"
+	"github.com/onceward/onceward/internal/lambda"
+	"github.com/onceward/onceward/internal/telemetry"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -85,7 +84,7 @@ func Send(ctx context.Context, c APIConfig) (APIHandler, error) {
 	if err != nil {
 		return nil, err
 	}
-	return handlers.Send(api), nil
+	return lambda.Send(api), nil
 }
 
 // Get returns the handler for reads and the agent card. Its role needs no right to write.
@@ -94,18 +93,18 @@ func Get(ctx context.Context, c APIConfig) (APIHandler, error) {
 	if err != nil {
 		return nil, err
 	}
-	return handlers.Get(api), nil
+	return lambda.Get(api), nil
 }
 
-func (c APIConfig) api(ctx context.Context, readOnly bool) (handlers.API, error) {
+func (c APIConfig) api(ctx context.Context, readOnly bool) (lambda.API, error) {
 	cfg, err := awsConfig(ctx, requestTimeout)
 	if err != nil {
-		return handlers.API{}, err
+		return lambda.API{}, err
 	}
 	var env environment
 	client, table := newDynamoDB(cfg), env.required("ONCEWARD_TABLE")
 	log := env.log()
-	api := handlers.API{
+	api := lambda.API{
 		Store:        env.store(client, table, log),
 		Auth:         env.authenticator(client, table),
 		Card:         c.Card,
@@ -114,7 +113,7 @@ func (c APIConfig) api(ctx context.Context, readOnly bool) (handlers.API, error)
 		PublicURL:    env.publicURL(),
 		WaitLimit:    waitLimit,
 		Log:          log,
-		Tracer:       tracing.New(c.TracerProvider, log),
+		Tracer:       telemetry.NewTracer(c.TracerProvider, log),
 	}
 	api.Auth = newSettled(api.Auth, api.Store, env.deployment(table, api.Store.Policy), readOnly)
 	if c.Card.Name == "" {
@@ -136,14 +135,14 @@ func Worker(ctx context.Context, c WorkerConfig) (WorkerHandler, error) {
 	var env environment
 	queues := sqs.NewFromConfig(cfg)
 	table, log := env.required("ONCEWARD_TABLE"), env.log()
-	work := handlers.Work{
+	work := lambda.Work{
 		Store:      env.store(newDynamoDB(cfg), table, log),
 		Agent:      c.Agent,
 		BaseURL:    env.publicURL(),
-		Runs:       wake.SQS{Client: queues, URL: env.required("ONCEWARD_RUN_QUEUE")},
-		Deliveries: wake.SQS{Client: queues, URL: env.required("ONCEWARD_DELIVERY_QUEUE")},
+		Runs:       lambda.SQS{Client: queues, URL: env.required("ONCEWARD_RUN_QUEUE")},
+		Deliveries: lambda.SQS{Client: queues, URL: env.required("ONCEWARD_DELIVERY_QUEUE")},
 		Log:        log,
-		Tracer:     tracing.New(c.TracerProvider, log),
+		Tracer:     telemetry.NewTracer(c.TracerProvider, log),
 	}
 	d := env.deployment(table, work.Store.Policy)
 	if d.Namespace == "" && d.Name == "" {
@@ -155,7 +154,7 @@ func Worker(ctx context.Context, c WorkerConfig) (WorkerHandler, error) {
 	if err := errors.Join(env.faults...); err != nil {
 		return nil, err
 	}
-	var handle handlers.WorkerFunc
+	var handle lambda.WorkerFunc
 	settle := untilDone(func(ctx context.Context) error {
 		settings, err := work.Store.Adopt(ctx, d)
 		if err != nil {
@@ -166,7 +165,7 @@ func Worker(ctx context.Context, c WorkerConfig) (WorkerHandler, error) {
 		}
 		settings.Apply(&work.Store.Policy)
 		work.Namespace = settings.Namespace
-		handle = handlers.Worker(work)
+		handle = lambda.NewWorker(work)
 		return nil
 	})
 	return func(ctx context.Context, event json.RawMessage) (json.RawMessage, error) {

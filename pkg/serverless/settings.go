@@ -6,7 +6,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/onceward/onceward/internal/auth"
+	"github.com/onceward/onceward/internal/api"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 )
@@ -39,11 +39,11 @@ func untilDone(f func(context.Context) error) func(context.Context) error {
 // settled admits nobody until the process has held its configuration against the table's settings. It asks the table
 // only for a caller with good credentials, so a stack whose Auth is corrected before its first caller has nothing to undo.
 type settled struct {
-	auth.Authenticator
+	api.Authenticator
 	settle func(context.Context) error
 }
 
-func newSettled(a auth.Authenticator, s *store.Store, d task.Deployment, readOnly bool) settled {
+func newSettled(a api.Authenticator, s *store.Store, d task.Deployment, readOnly bool) settled {
 	return settled{a, untilDone(func(ctx context.Context) (err error) {
 		d.Auth = strings.TrimSpace(string(a.Scheme().Kind) + " " + a.Scheme().Issuer)
 		var settings task.Settings

@@ -14,17 +14,14 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
 	"github.com/onceward/onceward/examples/refund/card"
-	"github.com/onceward/onceward/internal/auth"
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
-	"github.com/onceward/onceward/internal/gateway/gatewayshape"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/rig"
-	"github.com/onceward/onceward/internal/stack"
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/api"
+	"github.com/onceward/onceward/internal/dev"
+	"github.com/onceward/onceward/internal/engine"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
-	"github.com/onceward/onceward/internal/wake"
-	"github.com/onceward/onceward/internal/wake/sqstest"
+	"github.com/onceward/onceward/internal/testkit"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
@@ -33,27 +30,27 @@ import (
 type site struct {
 	*testing.T
 	table, secret string
-	given         stack.Parameters
+	given         testkit.Parameters
 	tasks         *store.Store
 }
 
 func newSite(t *testing.T) *site {
-	s := &site{T: t, table: ddbtest.TableName(t)}
-	if err := ddbregistry.CreateTable(t.Context(), ddbtest.Client(t), s.table); err != nil {
+	s := &site{T: t, table: storetest.TableName(t)}
+	if err := ddbregistry.CreateTable(t.Context(), storetest.Client(t), s.table); err != nil {
 		t.Fatal(err)
 	}
-	_, secret, err := auth.Keyring{Client: ddbtest.Client(t), Table: s.table}.Create(t.Context(), rig.Key.Caller)
+	_, secret, err := api.Keyring{Client: storetest.Client(t), Table: s.table}.Create(t.Context(), testkit.Key.Caller)
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.secret, s.tasks = secret, &store.Store{Registry: registry.Of(ddbregistry.New(ddbtest.Client(t), s.table))}
+	s.secret, s.tasks = secret, &store.Store{Registry: store.RegistryOf(ddbregistry.New(storetest.Client(t), s.table))}
 	return s
 }
 
 func (s *site) enter(id string) {
 	f := loadFunction(id, s.given)
 	f.Environment["ONCEWARD_TABLE"] = s.table
-	f.enter(s.T, ddbtest.Endpoint(s.T), sqstest.New(s.T, nil).URL)
+	f.enter(s.T, storetest.Endpoint(s.T), testkit.NewSQS(s.T, nil).URL)
 }
 
 func (s *site) send(id string) *httptest.ResponseRecorder {
@@ -62,7 +59,7 @@ func (s *site) send(id string) *httptest.ResponseRecorder {
 	w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", strings.NewReader(fmt.Sprintf(
 		`{"jsonrpc":"2.0","id":1,"method":"tasks/send","params":{"id":%q,"message":{"role":"user","parts":[{"type":"text","text":"go"}]}}}`, id)))
 	r.Header.Set("Authorization", "Bearer "+s.secret)
-	gatewayshape.Handler(func(ctx context.Context, e events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error) {
+	dev.Gateway(func(ctx context.Context, e events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error) {
 		e.RequestContext.Identity.UserArn, e.RequestContext.Identity.AccountID = "arn:aws:iam::123456789012:user/ann", "123456789012"
 		return send(ctx, e)
 	}).ServeHTTP(w, r)
@@ -76,7 +73,7 @@ func (s *site) run(id string) (key string) {
 		_, err := agent.Effect[int, int]{Do: func(_ context.Context, k agent.Key, _ int) (int, error) { key = string(k); return 1, nil }}.Once(ctx, "pay", 1)
 		return err
 	}}}))
-	body := wake.Body(task.Key{Caller: rig.Key.Caller, ID: id})
+	body := engine.WakeupBody(task.Key{Caller: testkit.Key.Caller, ID: id})
 	must(worker(s.Context(), must(json.Marshal(events.SQSEvent{Records: []events.SQSMessage{{EventSource: "aws:sqs", MessageId: "1", Body: body}}}))))
 	return key
 }
@@ -93,17 +90,17 @@ func TestTwoStacksOfOneNameHaveKeysOfTheirOwn(t *testing.T) {
 func TestATableInUseKeepsItsNamespace(t *testing.T) {
 	t.Run("that it had before it had settings", func(t *testing.T) {
 		s := newSite(t)
-		rig.On(t, s.tasks.Registry, nil).Send(agent.Text("go"))
-		if got, want := s.run(rig.Key.ID), step.Key(stack.Name, rig.Key, "pay"); got != want {
+		testkit.NewRigOn(t, s.tasks.Registry, nil).Send(agent.Text("go"))
+		if got, want := s.run(testkit.Key.ID), step.Key(testkit.StackName, testkit.Key, "pay"); got != want {
 			t.Errorf("the key is %q, want %q", got, want)
 		}
 	})
 	t.Run("when KeyNamespace changes", func(t *testing.T) {
 		s := newSite(t)
-		s.given = stack.Parameters{"KeyNamespace": "first"}
-		s.send(rig.Key.ID)
-		s.given = stack.Parameters{"KeyNamespace": "second"}
-		if got, want := s.run(rig.Key.ID), step.Key("first", rig.Key, "pay"); got != want {
+		s.given = testkit.Parameters{"KeyNamespace": "first"}
+		s.send(testkit.Key.ID)
+		s.given = testkit.Parameters{"KeyNamespace": "second"}
+		if got, want := s.run(testkit.Key.ID), step.Key("first", testkit.Key, "pay"); got != want {
 			t.Errorf("the key is %q, want %q", got, want)
 		}
 	})
@@ -115,14 +112,14 @@ func TestAnotherAuthIsRefusedOnceACallerWasAdmitted(t *testing.T) {
 	if w := s.send("t-1"); w.Code != http.StatusUnauthorized {
 		t.Fatalf("a stranger got %d", w.Code)
 	}
-	s.given = stack.Parameters{"Auth": "iam"}
+	s.given = testkit.Parameters{"Auth": "iam"}
 	if w := s.send("t-1"); !strings.Contains(w.Body.String(), `"replayed":false`) {
 		t.Fatalf("the first caller got %d %s", w.Code, w.Body)
 	}
 
 	s = newSite(t)
 	s.send("t-1")
-	s.given = stack.Parameters{"Auth": "iam"}
+	s.given = testkit.Parameters{"Auth": "iam"}
 	if w := s.send("t-1"); w.Code != http.StatusServiceUnavailable || len(must(s.tasks.Registry.Callers(t.Context()))) != 1 {
 		t.Errorf("a retry under another name got %d %s", w.Code, w.Body)
 	}
@@ -130,9 +127,9 @@ func TestAnotherAuthIsRefusedOnceACallerWasAdmitted(t *testing.T) {
 
 func TestALongerTombstoneLetsNoForgottenKeyRun(t *testing.T) {
 	s := newSite(t)
-	s.given = stack.Parameters{"TombstoneDays": "5"}
+	s.given = testkit.Parameters{"TombstoneDays": "5"}
 	s.send("t-1")
-	s.given = stack.Parameters{"TombstoneDays": "365"}
+	s.given = testkit.Parameters{"TombstoneDays": "365"}
 	ms := time.Now().Add(-6 * 24 * time.Hour).UnixMilli()
 	if w := s.send(fmt.Sprintf("%08x-%04x-7000-8000-000000000000", ms>>16, ms&0xffff)); !strings.Contains(w.Body.String(), "TASK_EXPIRED") {
 		t.Errorf("a key of six days ago got %s", w.Body)
@@ -140,14 +137,14 @@ func TestALongerTombstoneLetsNoForgottenKeyRun(t *testing.T) {
 }
 
 func TestATaskInARestoredTableParksBeforeAGuardedEffect(t *testing.T) {
-	old, restored, client := newSite(t), newSite(t), ddbtest.Client(t)
-	old.send(rig.Key.ID)
+	old, restored, client := newSite(t), newSite(t), storetest.Client(t)
+	old.send(testkit.Key.ID)
 	for _, item := range must(client.Scan(t.Context(), &dynamodb.ScanInput{TableName: &old.table})).Items {
 		must(client.PutItem(t.Context(), &dynamodb.PutItemInput{TableName: &restored.table, Item: item}))
 	}
-	paid := old.run(rig.Key.ID)
-	again := restored.run(rig.Key.ID)
-	if p := must(restored.tasks.Head(t.Context(), rig.Key)).Parked; again != "" || p == nil || p.Reason != task.ParkInDoubt || p.Key != paid {
+	paid := old.run(testkit.Key.ID)
+	again := restored.run(testkit.Key.ID)
+	if p := must(restored.tasks.Head(t.Context(), testkit.Key)).Parked; again != "" || p == nil || p.Reason != task.ParkInDoubt || p.Key != paid {
 		t.Errorf("paid under %q and again under %q; parked with %+v", paid, again, p)
 	}
 	restored.send("t-2")

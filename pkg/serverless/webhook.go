@@ -9,8 +9,8 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/onceward/onceward/internal/handlers"
-	"github.com/onceward/onceward/internal/tracing"
+	"github.com/onceward/onceward/internal/lambda"
+	"github.com/onceward/onceward/internal/telemetry"
 	"github.com/onceward/onceward/internal/webhook"
 )
 
@@ -35,14 +35,14 @@ func Webhook(ctx context.Context, c WebhookConfig) (WebhookHandler, error) {
 	}
 	var env environment
 	client, table, log := newDynamoDB(cfg), env.required("ONCEWARD_TABLE"), env.log()
-	push := handlers.Push{
+	push := lambda.Push{
 		Store:  env.store(client, table, log),
 		Poster: webhook.NewPoster(env.guard(), webhook.Vault{Client: client, Table: table}.Secrets(time.Now), log),
 		Log:    log,
-		Tracer: tracing.New(c.TracerProvider, log),
+		Tracer: telemetry.NewTracer(c.TracerProvider, log),
 	}
 	if err := errors.Join(env.faults...); err != nil {
 		return nil, err
 	}
-	return handlers.Webhook(push), nil
+	return lambda.Webhook(push), nil
 }

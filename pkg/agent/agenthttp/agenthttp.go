@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/onceward/onceward/internal/retryafter"
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -136,4 +136,4 @@ func (r Reply) Err(code string) error {
 }
 
 // RetryAfter returns the wait that a response's header asks for, or zero. It is for responses that an SDK has fetched.
-func RetryAfter(h http.Header) time.Duration { return retryafter.Of(h, time.Now()) }
+func RetryAfter(h http.Header) time.Duration { return wire.RetryAfter(h, time.Now()) }

@@ -9,13 +9,13 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
-	"github.com/onceward/onceward/internal/ddblocal/ddbtest"
+	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/agent/agenttest"
 	"github.com/onceward/onceward/pkg/ddbregistry"
 )
 
-func TestMain(m *testing.M) { ddbtest.Main(m) }
+func TestMain(m *testing.M) { storetest.Main(m) }
 
 func row(w *world) map[string]types.AttributeValue {
 	return map[string]types.AttributeValue{"id": &types.AttributeValueMemberS{Value: w.ID()}}
@@ -42,7 +42,7 @@ func TestAtomicWritesCountAsCommittedWithoutDynamoDB(t *testing.T) {
 }
 
 func TestAtomicWritesAreAppliedOnceOnDynamoDB(t *testing.T) {
-	client, tasks, stock := ddbtest.Client(t), ddbtest.TableName(t), ddbtest.TableName(t)
+	client, tasks, stock := storetest.Client(t), storetest.TableName(t), storetest.TableName(t)
 	if err := ddbregistry.CreateTable(t.Context(), client, tasks); err != nil {
 		t.Fatal(err)
 	}

@@ -13,11 +13,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/onceward/onceward/internal/public"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/service"
+	"github.com/onceward/onceward/internal/api"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/wire/public"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -80,7 +79,7 @@ func (t *trial) time() task.Time { return task.Time(t.now.Load()) }
 
 func (t *trial) passTo(at task.Time) { t.now.Store(int64(max(at, t.time()))) }
 
-func (t *trial) storeOn(reg registry.Registry) *store.Store {
+func (t *trial) storeOn(reg store.Registry) *store.Store {
 	return &store.Store{Registry: reg, Policy: task.DefaultPolicy(), Now: func() time.Time { return t.time().UTC() }}
 }
 
@@ -204,12 +203,12 @@ func (t *trial) copies() int {
 func (t *trial) send(ctx context.Context, parts []agent.Part) error {
 	t.sent++
 	m := task.Message{ID: fmt.Sprint("message-", t.sent), Role: task.User, Parts: public.StoredParts(parts)}
-	svc := &service.Service{Store: t.store, Log: quiet}
+	svc := &api.Service{Store: t.store, Log: quiet}
 	errs := make([]error, t.copies())
 	var senders sync.WaitGroup
 	for i := range errs {
 		senders.Go(func() {
-			_, errs[i] = svc.Send(ctx, service.Send{Caller: t.key.Caller, Dialect: task.V01, TaskID: t.key.ID, Message: m})
+			_, errs[i] = svc.Send(ctx, api.Send{Caller: t.key.Caller, Dialect: task.V01, TaskID: t.key.ID, Message: m})
 		})
 	}
 	senders.Wait()

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/onceward/onceward/internal/embedded"
-	"github.com/onceward/onceward/internal/registry"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/embedded"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -115,7 +115,7 @@ func (s *search) decide(ctx context.Context, p plan) (*trial, error) {
 type bench struct {
 	Scenario
 	key   task.Key
-	tasks registry.Registry
+	tasks store.Registry
 	close func()
 }
 
@@ -129,7 +129,7 @@ func openBench(s Scenario) (*bench, error) {
 		return nil, errors.New("agenttest: Scenario.Timeout is negative")
 	}
 	s.Timeout = cmp.Or(s.Timeout, time.Minute)
-	b := &bench{Scenario: s, key: task.Key{Caller: cmp.Or(s.Caller, "test"), ID: "task-1"}, tasks: registry.Of(s.Registry), close: func() {}}
+	b := &bench{Scenario: s, key: task.Key{Caller: cmp.Or(s.Caller, "test"), ID: "task-1"}, tasks: store.RegistryOf(s.Registry), close: func() {}}
 	if b.tasks != nil {
 		return b, nil
 	}

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onceward/onceward/internal/public"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/wire/public"
 	"github.com/onceward/onceward/pkg/agent"
 )
 

@@ -7,9 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/onceward/onceward/internal/auth"
-	"github.com/onceward/onceward/internal/edge"
-	"github.com/onceward/onceward/internal/service"
+	"github.com/onceward/onceward/internal/api"
 	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/pkg/agent"
 )
@@ -30,7 +28,7 @@ func (t *Trial) Peer(p Peer) {
 	t.t.mu.Lock()
 	defer t.t.mu.Unlock()
 	played := &peer{Peer: p, caller: fmt.Sprint("agenttest-peer-", len(t.t.peers))}
-	played.server = edge.New(edge.Config{Service: &service.Service{Store: t.t.store, Log: quiet}, Auth: played, Log: quiet})
+	played.server = api.NewHandler(api.Config{Service: &api.Service{Store: t.t.store, Log: quiet}, Auth: played, Log: quiet})
 	t.t.peers = append(t.t.peers, played)
 }
 
@@ -43,7 +41,7 @@ type peer struct {
 
 func (p *peer) Caller(*http.Request) (string, error) { return p.caller, nil }
 
-func (p *peer) Scheme() auth.Scheme { return auth.Scheme{Kind: auth.KindNone} }
+func (p *peer) Scheme() api.Scheme { return api.Scheme{Kind: api.KindNone} }
 
 // reroute returns the peers with the trial in place of the network.
 func (t *trial) reroute(peers []agent.Peer) []agent.Peer {

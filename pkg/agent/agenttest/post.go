@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/onceward/onceward/internal/callback"
+	"github.com/onceward/onceward/internal/api"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -65,7 +65,7 @@ func (t *trial) deliver(ctx context.Context, p post) error {
 		req.Header.Set("Content-Type", "application/json")
 	}
 	reply := httptest.NewRecorder()
-	(&callback.Handler{Store: t.store, Log: quiet}).ServeHTTP(reply, req)
+	(&api.CallbackHandler{Store: t.store, Log: quiet}).ServeHTTP(reply, req)
 	// The URL is right, so a 404 says that the task has expired.
 	if !slices.Contains([]int{http.StatusOK, http.StatusConflict, http.StatusGone, http.StatusNotFound}, reply.Code) {
 		return fmt.Errorf("HTTP %d: %s", reply.Code, strings.TrimSpace(reply.Body.String()))

@@ -9,16 +9,15 @@ import (
 	"sync"
 	"time"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/run"
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
 // errKilled is a fault after which the store does not try again.
-var errKilled = fmt.Errorf("agenttest killed the run: %w", registry.ErrClosed)
+var errKilled = fmt.Errorf("agenttest killed the run: %w", store.ErrClosed)
 
 // grace is the real time that the functions in flight get once a fault has struck. One that waits for a
 // sibling which will never start is then canceled.
@@ -35,7 +34,7 @@ const (
 
 // process is one invocation of the worker. It is the run's probe and its registry, so it sees every point.
 type process struct {
-	registry.Registry
+	store.Registry
 	t       *trial
 	m       *member
 	exited  chan error
@@ -89,10 +88,10 @@ func (t *trial) start(ctx context.Context, m *member, claims *sync.WaitGroup) *p
 }
 
 // runner has no timed flush, so the writes of a run, and with them its points, do not depend on how fast it is.
-func (p *process) runner(st *store.Store) *run.Runner {
+func (p *process) runner(st *store.Store) *engine.Runner {
 	watched, agentRun := p.m.agent, p.m.agent.Run
 	watched.Run = func(ctx context.Context, input agent.Task) error { return runAgent(ctx, agentRun, input) }
-	r := &run.Runner{Store: st, Agent: watched, Namespace: "agenttest", BaseURL: baseURL, Log: quiet, Probe: p, FlushDelay: math.MaxInt64}
+	r := &engine.Runner{Store: st, Agent: watched, Namespace: "agenttest", BaseURL: baseURL, Log: quiet, Probe: p, FlushDelay: math.MaxInt64}
 	if p.t.hasty {
 		r.Grace = hastyGrace
 	}
@@ -191,7 +190,7 @@ func (p *process) thaw() error {
 	return <-p.exited
 }
 
-func (p *process) Commit(ctx context.Context, w registry.Write, want registry.Condition) error {
+func (p *process) Commit(ctx context.Context, w store.Write, want store.Condition) error {
 	if w.Head.Key != p.m.key {
 		// It is an answer to a child, and the points are those of the effect that sends it.
 		return p.Registry.Commit(ctx, w, want)
@@ -217,7 +216,7 @@ func (p *process) Commit(ctx context.Context, w registry.Write, want registry.Co
 	return err
 }
 
-func (p *process) AddNote(ctx context.Context, key task.Key, n registry.Note) error {
+func (p *process) AddNote(ctx context.Context, key task.Key, n store.Note) error {
 	if p.is(dead) {
 		return errKilled
 	}

@@ -4,14 +4,14 @@ import (
 	"context"
 	"errors"
 
-	"github.com/onceward/onceward/internal/registry"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 )
 
 // isolated stores a trial's tasks under IDs of their own, so that all trials can share a registry while the
 // agent sees one task ID, and so the same keys, in each.
 type isolated struct {
-	registry.Registry
+	store.Registry
 	t *trial
 }
 
@@ -20,11 +20,11 @@ func (r isolated) stored(key task.Key) task.Key {
 	return key
 }
 
-func (r isolated) write(w registry.Write, apply func(registry.Write) error) error {
+func (r isolated) write(w store.Write, apply func(store.Write) error) error {
 	key := w.Head.Key
 	w.Head.Key = r.stored(key)
 	// Nothing here is owed to a worker that might watch the same table.
-	w.Head.Wake, w.Head.DueAt = task.Debts{}, 0
+	w.Head.Wake, w.Head.DueAt = task.Due{}, 0
 	if w.Atomic != nil && r.t.Registry == nil {
 		w.Atomic = nil
 		r.t.mu.Lock()
@@ -35,21 +35,21 @@ func (r isolated) write(w registry.Write, apply func(registry.Write) error) erro
 	if err == nil {
 		r.t.written(key)
 	}
-	if conflict, ok := errors.AsType[*registry.Conflict](err); ok {
+	if conflict, ok := errors.AsType[*store.Conflict](err); ok {
 		conflict.Current.Key = key
 	}
 	return err
 }
 
-func (r isolated) Create(ctx context.Context, w registry.Write) error {
-	return r.write(w, func(w registry.Write) error { return r.Registry.Create(ctx, w) })
+func (r isolated) Create(ctx context.Context, w store.Write) error {
+	return r.write(w, func(w store.Write) error { return r.Registry.Create(ctx, w) })
 }
 
-func (r isolated) Commit(ctx context.Context, w registry.Write, want registry.Condition) error {
-	return r.write(w, func(w registry.Write) error { return r.Registry.Commit(ctx, w, want) })
+func (r isolated) Commit(ctx context.Context, w store.Write, want store.Condition) error {
+	return r.write(w, func(w store.Write) error { return r.Registry.Commit(ctx, w, want) })
 }
 
-func (r isolated) Load(ctx context.Context, key task.Key) (registry.Head, error) {
+func (r isolated) Load(ctx context.Context, key task.Key) (store.HeadItem, error) {
 	head, err := r.Registry.Load(ctx, r.stored(key))
 	head.Key = key
 	return head, err
@@ -63,10 +63,10 @@ func (r isolated) Expire(ctx context.Context, key task.Key, ttl task.Time) error
 	return r.Registry.Expire(ctx, r.stored(key), ttl)
 }
 
-func (r isolated) AddNote(ctx context.Context, key task.Key, n registry.Note) error {
+func (r isolated) AddNote(ctx context.Context, key task.Key, n store.Note) error {
 	return r.Registry.AddNote(ctx, r.stored(key), n)
 }
 
-func (r isolated) Notes(ctx context.Context, key task.Key) ([]registry.Note, error) {
+func (r isolated) Notes(ctx context.Context, key task.Key) ([]store.Note, error) {
 	return r.Registry.Notes(ctx, r.stored(key))
 }

@@ -37,7 +37,7 @@ func caller() (source string, forked bool) {
 }
 
 func inEngine(function string) bool {
-	for _, pkg := range []string{"internal/step.", "pkg/agent.", "pkg/ddbregistry."} {
+	for _, pkg := range []string{"internal/engine/step.", "pkg/agent.", "pkg/ddbregistry."} {
 		if strings.HasPrefix(function, module+pkg) {
 			return true
 		}

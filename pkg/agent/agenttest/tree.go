@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/onceward/onceward/internal/delegate"
+	"github.com/onceward/onceward/internal/engine"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/pkg/agent"
@@ -155,7 +155,7 @@ func (t *trial) nextTurn() (next turn) {
 			own = turn{rec.RunOwed(), func(ctx context.Context) error { return t.wake(ctx, m) }}
 		}
 		errands := turn{t.errandsOwed(m), func(ctx context.Context) error { return t.runErrands(ctx, m) }}
-		if at := m.rec.Errands.At; at != 0 && own.at != 0 && at <= max(own.at, t.time()) {
+		if at := m.rec.LinkWork.At; at != 0 && own.at != 0 && at <= max(own.at, t.time()) {
 			own.take = errands.take
 		}
 		consider(errands)
@@ -166,7 +166,7 @@ func (t *trial) nextTurn() (next turn) {
 
 // errandsOwed passes over polls that can have no news, or a remote child that waits for ever would be polled for ever.
 func (t *trial) errandsOwed(m *member) (at task.Time) {
-	x := m.rec.Errands
+	x := m.rec.LinkWork
 	if x.PollAt == 0 || x.Failures > 0 || m.polled != (poll{m.rec.Version, t.peerTurns}) {
 		return x.At
 	}
@@ -182,8 +182,8 @@ func (t *trial) errandsOwed(m *member) (at task.Time) {
 // here: none of it is the agent's code, and a round that dies is simply made again.
 func (t *trial) runErrands(ctx context.Context, m *member) error {
 	rec := m.rec.Copy()
-	links := &delegate.Links{Store: t.store, Peers: m.agent.Peers, BaseURL: baseURL, Log: quiet}
-	err := links.RunErrands(ctx, rec)
+	links := &engine.Links{Store: t.store, Peers: m.agent.Peers, BaseURL: baseURL, Log: quiet}
+	err := links.DoLinkWork(ctx, rec)
 	m.polled = poll{rec.Version, t.peerTurns}
 	return err
 }

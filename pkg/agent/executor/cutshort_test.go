@@ -8,29 +8,29 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/rig"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/agent/executor"
 )
 
 func TestATurnThatIsCutShortParksUntilItIsRedriven(t *testing.T) {
-	for name, cut := range map[string]func(r *rig.Rig, c call, shutDown func()){
-		"panic":    func(*rig.Rig, call, func()) { panic("boom") },
-		"deadline": func(_ *rig.Rig, c call, _ func()) { <-c.ctx.Done() },
-		"shutdown": func(_ *rig.Rig, c call, shutDown func()) { shutDown(); <-c.ctx.Done() },
-		"crash": func(r *rig.Rig, _ call, _ func()) {
-			r.OnWrite(func(registry.Write, func() error) error { r.Kill(); return registry.ErrClosed })
+	for name, cut := range map[string]func(r *testkit.Rig, c call, shutDown func()){
+		"panic":    func(*testkit.Rig, call, func()) { panic("boom") },
+		"deadline": func(_ *testkit.Rig, c call, _ func()) { <-c.ctx.Done() },
+		"shutdown": func(_ *testkit.Rig, c call, shutDown func()) { shutDown(); <-c.ctx.Done() },
+		"crash": func(r *testkit.Rig, _ call, _ func()) {
+			r.OnWrite(func(store.Write, func() error) error { r.Kill(); return store.ErrClosed })
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				ctx, shutDown := context.WithTimeout(t.Context(), time.Minute)
 				defer shutDown()
-				var r *rig.Rig
+				var r *testkit.Rig
 				runs := 0
-				r = rig.New(t, executor.New(script(func(c call) {
+				r = testkit.NewRig(t, executor.New(script(func(c call) {
 					switch runs++; runs {
 					case 1:
 						c.retry()
@@ -43,7 +43,7 @@ func TestATurnThatIsCutShortParksUntilItIsRedriven(t *testing.T) {
 				}).executor()).Run)
 				r.Send(agent.Text("go"))
 				r.Pass(r.Wake().Owed().Run.Sub(r.Store.Time()))
-				_ = r.Runner.Wake(ctx, rig.Key)
+				_ = r.Runner.Wake(ctx, testkit.Key)
 				r.OnWrite(nil)
 				r.WantParked(r.Settle(), task.ParkCutShort)
 				equal(t, "runs", runs, 2)
@@ -59,7 +59,7 @@ func TestATurnThatIsCutShortParksUntilItIsRedriven(t *testing.T) {
 
 func TestATurnThatUsesStepsRunsAgain(t *testing.T) {
 	runs := 0
-	r := rig.New(t, executor.New(script(func(c call) {
+	r := testkit.NewRig(t, executor.New(script(func(c call) {
 		_, _ = agent.Record(c.ctx, "model", func(context.Context) (int, error) { return 1, nil })
 		if runs++; runs < 4 {
 			panic("boom")
@@ -72,7 +72,7 @@ func TestATurnThatUsesStepsRunsAgain(t *testing.T) {
 
 func TestEachTurnOfAnExecutorWithNoStepsRunsOnce(t *testing.T) {
 	runs := 0
-	r := rig.New(t, executor.New(script(func(c call) {
+	r := testkit.NewRig(t, executor.New(script(func(c call) {
 		if runs++; runs == 3 {
 			panic("boom")
 		}

@@ -10,9 +10,9 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/onceward/onceward/internal/rig"
-	"github.com/onceward/onceward/internal/step"
+	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/agent/executor"
 )
@@ -30,7 +30,7 @@ func (n *till) pay(c call, name string, cents int) {
 	}
 }
 
-func deploy(r *rig.Rig, s script) { r.Runner.Agent.Run = executor.New(s.executor()).Run }
+func deploy(r *testkit.Rig, s script) { r.Runner.Agent.Run = executor.New(s.executor()).Run }
 
 func (c call) retry() { c.yield(nil, agent.Retry(nil, 0)) }
 

@@ -13,10 +13,10 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
-	"github.com/onceward/onceward/internal/embedded"
-	"github.com/onceward/onceward/internal/run"
-	"github.com/onceward/onceward/internal/service"
+	"github.com/onceward/onceward/internal/api"
+	"github.com/onceward/onceward/internal/engine"
 	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/embedded"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/agent/executor"
@@ -75,10 +75,10 @@ func converse(a agent.Agent, messages ...string) {
 
 	ctx, key, quiet := context.Background(), task.Key{Caller: "acme", ID: "t-1"}, slog.New(slog.DiscardHandler)
 	tasks := &store.Store{Registry: file, Policy: task.DefaultPolicy(), Now: time.Now}
-	sender, runner := &service.Service{Store: tasks, Log: quiet}, &run.Runner{Store: tasks, Agent: a, Log: quiet}
+	sender, runner := &api.Service{Store: tasks, Log: quiet}, &engine.Runner{Store: tasks, Agent: a, Log: quiet}
 	for _, text := range messages {
 		m := task.Message{Role: task.User, Parts: []task.Part{{Kind: task.TextPart, Text: text}}}
-		_, err := sender.Send(ctx, service.Send{Caller: key.Caller, Dialect: task.V01, TaskID: key.ID, Message: m})
+		_, err := sender.Send(ctx, api.Send{Caller: key.Caller, Dialect: task.V01, TaskID: key.ID, Message: m})
 		check(err)
 		check(runner.Wake(ctx, key))
 		rec, err := tasks.Load(ctx, key)

@@ -13,8 +13,8 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/onceward/onceward/internal/rig"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/agent/executor"
 )
@@ -34,8 +34,8 @@ func (s script) executor() a2asrv.AgentExecutorFunc {
 	}
 }
 
-func start(t *testing.T, s script) *rig.Rig {
-	r := rig.New(t, executor.NewRepeatable(s.executor()).Run)
+func start(t *testing.T, s script) *testkit.Rig {
+	r := testkit.NewRig(t, executor.NewRepeatable(s.executor()).Run)
 	r.Send(agent.Text("go"))
 	return r
 }
@@ -103,7 +103,7 @@ func TestEndsAsUnderTheSDKsHandler(t *testing.T) {
 			sdk := result.(*a2a.Task).Status
 			equal(t, "the SDK's state", string(sdk.State), "TASK_STATE_"+strings.ToUpper(strings.ReplaceAll(string(tc.want), "-", "_")))
 			equal(t, "has a status message", rec.StatusMessage() != nil, sdk.Message != nil)
-			equal(t, "has evidence for operators", rig.LastFault(rec).Error != "", sdk.Message == nil)
+			equal(t, "has evidence for operators", testkit.LastFault(rec).Error != "", sdk.Message == nil)
 		})
 	}
 }
@@ -168,7 +168,7 @@ func TestEveryFieldAndDigitSurvives(t *testing.T) {
 		{Kind: agent.DataPart, Data: []byte(data), Metadata: []byte(`{"id":18446744073709551615}`)},
 		agent.Text("t"), agent.File("a.bin", "application/octet-stream", []byte{0, 255}), agent.FileURL("b.pdf", "application/pdf", "https://example.com/b"),
 	}
-	r := rig.New(t, executor.New(script(func(c call) {
+	r := testkit.NewRig(t, executor.New(script(func(c call) {
 		equal(t, "a small number", c.Message.Parts[0].Data().(map[string]any)["n"], any(12.0))
 		e := a2a.NewArtifactEvent(c)
 		e.Artifact = &a2a.Artifact{ID: "echo", Name: "n", Description: "d", Extensions: []string{"urn:x"}, Metadata: map[string]any{"id": int64(1<<62 + 1)}, Parts: c.Message.Parts}
@@ -222,7 +222,7 @@ func TestABrokenExecutorFailsTheTaskWithEvidence(t *testing.T) {
 		rec := r.Wake()
 		r.Want(rec, task.Failed)
 		equal(t, "what the caller is told", rec.StatusMessage(), nil)
-		if got := rig.LastFault(rec).Error; !strings.Contains(got, evidence) {
+		if got := testkit.LastFault(rec).Error; !strings.Contains(got, evidence) {
 			t.Errorf("the evidence is %q, want %q", got, evidence)
 		}
 	}
@@ -246,7 +246,7 @@ func (e cleaned) Cleanup(_ context.Context, c *a2asrv.ExecutorContext, result a2
 
 func TestInterceptorsAndCleanupSurroundEveryCall(t *testing.T) {
 	var log []string
-	r := rig.New(t, executor.NewRepeatable(cleaned{log: &log, AgentExecutorFunc: script(func(c call) {
+	r := testkit.NewRig(t, executor.NewRepeatable(cleaned{log: &log, AgentExecutorFunc: script(func(c call) {
 		switch len(log) {
 		case 0:
 			panic("boom")
@@ -257,7 +257,7 @@ func TestInterceptorsAndCleanupSurroundEveryCall(t *testing.T) {
 		}
 	}).executor()}, tenant("blue")).Run)
 	r.Send(agent.Text("go"))
-	if fault := rig.LastFault(r.Wake()); !strings.Contains(fault.Stack, "executor_test.go") {
+	if fault := testkit.LastFault(r.Wake()); !strings.Contains(fault.Stack, "executor_test.go") {
 		t.Errorf("the panic left %+v", fault)
 	}
 	r.Want(r.Settle(), task.Completed)

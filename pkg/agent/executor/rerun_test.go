@@ -11,10 +11,9 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/rig"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -80,7 +79,7 @@ func TestThreeTurnsWithACrashAtEveryWrite(t *testing.T) {
 			})
 			crashed = false
 			settle := func() *store.Record {
-				r.OnWrite(func(_ registry.Write, apply func() error) error {
+				r.OnWrite(func(_ store.Write, apply func() error) error {
 					if writes++; writes != crashAt {
 						return apply()
 					}
@@ -88,12 +87,12 @@ func TestThreeTurnsWithACrashAtEveryWrite(t *testing.T) {
 						_ = apply()
 					}
 					r.Kill()
-					return registry.ErrClosed
+					return store.ErrClosed
 				})
 				defer r.OnWrite(nil)
 				for range 10 {
 					r.Pass(max(r.Task().Owed().Run.Sub(r.Store.Time()), 0))
-					if r.Runner.Wake(t.Context(), rig.Key) != nil {
+					if r.Runner.Wake(t.Context(), testkit.Key) != nil {
 						r.OnWrite(nil)
 					}
 					if r.Task().Settled() {
@@ -201,7 +200,7 @@ func TestTheEndOfAnInvocationIsNoFailure(t *testing.T) {
 		})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		if err := r.Runner.Wake(ctx, rig.Key); err != nil {
+		if err := r.Runner.Wake(ctx, testkit.Key); err != nil {
 			t.Fatal(err)
 		}
 		equal(t, "events", said(r.Settle()), []string{"completed done"})
@@ -210,7 +209,7 @@ func TestTheEndOfAnInvocationIsNoFailure(t *testing.T) {
 
 func TestCancelEndsTheTurnsContext(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var r *rig.Rig
+		var r *testkit.Rig
 		r = start(t, func(c call) {
 			if _, err := r.Store.Apply(c.ctx, r.Task(), task.Cancel{}); err != nil {
 				t.Error(err)

@@ -1,0 +1,68 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/task"
+)
+
+// This part of the package is what callers can do with tasks, in no dialect. Every A2A version translates onto it.
+//
+// Every error is a *task.Refusal, whose text is fit for the caller. Faults are logged here and become
+// UNAVAILABLE.
+
+// Service serves callers. It is safe for concurrent use.
+type Service struct {
+	Store *store.Store
+	Log   *slog.Logger
+	// Watch, if set, signals when a task may have changed, until stop is called. It cuts a wait between
+	// polls short, and may miss any change.
+	Watch func(task.Key) (changed <-chan struct{}, stop func())
+}
+
+// Get returns a task with its journal.
+func (s *Service) Get(ctx context.Context, key task.Key) (*store.Record, error) {
+	if err := task.CheckKey("The task ID", key.ID); err != nil {
+		return nil, err
+	}
+	rec, err := s.Store.Load(ctx, key)
+	return rec, s.refusal(ctx, key, err)
+}
+
+// Cancel cancels a task and returns it. Its TASK_TERMINAL is A2A's "not cancelable".
+func (s *Service) Cancel(ctx context.Context, key task.Key) (*store.Record, error) {
+	return s.change(ctx, key, task.Cancel{})
+}
+
+func (s *Service) change(ctx context.Context, key task.Key, cmd task.Command) (*store.Record, error) {
+	rec, err := s.Get(ctx, key)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := s.Store.Apply(ctx, rec, cmd); err != nil {
+		return nil, s.refusal(ctx, key, err)
+	}
+	return rec, nil
+}
+
+// refusal turns any error into one that the caller may see.
+func (s *Service) refusal(ctx context.Context, key task.Key, err error) error {
+	if err == nil {
+		return nil
+	}
+	if r, ok := errors.AsType[*task.Refusal](err); ok {
+		return r
+	}
+	if errors.Is(err, store.ErrNotFound) {
+		return task.Absent(key.ID, task.KeyTime(key.ID), s.Store.Time(), s.Store.Policy)
+	}
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		s.Log.ErrorContext(ctx, "store fault", "caller", key.Caller, "task", key.ID, "error", err)
+	}
+	r := task.Refuse(task.Unavailable, "The task store is unavailable. Resend the request unchanged: that is safe.")
+	r.TaskID = key.ID
+	return r
+}

@@ -1,0 +1,57 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/task"
+)
+
+// Polls start close together, since most tasks are quick, and back off to a read a second.
+const (
+	// firstPoll is about as soon as a wake-up can pass the stream and a queue. An earlier read is wasted.
+	firstPoll = 20 * time.Millisecond
+	lastPoll  = time.Second
+)
+
+// Wait polls until the task has ended, waits for input or is parked, or until ctx ends. It cannot fail:
+// the message is accepted, so whatever goes wrong, rec as last read is a true answer.
+func (s *Service) Wait(ctx context.Context, rec *store.Record) {
+	_ = s.poll(ctx, rec, rec.Settled)
+}
+
+// Next polls until rec has an event with a seq above after. It returns ctx's error if that ends first.
+func (s *Service) Next(ctx context.Context, rec *store.Record, after int64) error {
+	return s.poll(ctx, rec, func() bool { return rec.Seq > after })
+}
+
+// poll reads only the head, and pages once each as they appear. It rides out a few faults in a row.
+func (s *Service) poll(ctx context.Context, rec *store.Record, done func() bool) error {
+	const maxFaults = 5
+	var changed <-chan struct{}
+	if s.Watch != nil {
+		var stop func()
+		changed, stop = s.Watch(rec.Key)
+		defer stop()
+	}
+	for delay, faults := firstPoll, 0; !done(); delay = min(delay*3/2, lastPoll) {
+		select {
+		case <-time.After(delay):
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		switch err := s.Store.Refresh(ctx, rec); {
+		case err == nil:
+			faults = 0
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case faults == maxFaults || task.CauseOf(err) != "":
+			return s.refusal(ctx, rec.Key, err)
+		default:
+			faults++
+		}
+	}
+	return nil
+}

@@ -1,0 +1,201 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/wire"
+)
+
+// fresh stands for the Last-Event-ID of a request that has none.
+const fresh = -1
+
+// streamSend accepts a message and streams its task. An error that it returns precedes the response.
+func (c *call) streamSend(req wire.Send) error {
+	seen, err := c.lastEventID()
+	if err != nil {
+		return err
+	}
+	req.Blocking = false
+	rec, view, err := c.send(c.r.Context(), req)
+	if err != nil {
+		return err
+	}
+	if seen > rec.Seq {
+		seen = fresh // the message is accepted, so it is too late to refuse
+	}
+	return (&stream{call: c, shape: req.Dialect, rec: rec, view: view}).serve(seen)
+}
+
+// streamSubscribe streams a task that exists. An error that it returns precedes the response.
+func (c *call) streamSubscribe(taskID string) error {
+	c.about(taskID)
+	seen, err := c.lastEventID()
+	if err != nil {
+		return err
+	}
+	rec, err := c.Service.Get(c.r.Context(), task.Key{Caller: c.caller, ID: taskID})
+	if err != nil {
+		return err
+	}
+	s := &stream{call: c, shape: task.V10, rec: rec}
+	if c.dialect != task.V10 {
+		s.shape = wire.DialectOf(&rec.Head)
+	}
+	// A2A 1.0 subscribes to what is to come. Earlier versions reconnect, and are told how things stand.
+	s.awaitsNews = seen == rec.Seq || (seen == fresh && s.shape == task.V10)
+	switch {
+	case seen > rec.Seq:
+		return task.Invalid("Last-Event-ID is %d, but the task's latest event is %d. Give the id of an event of this task.", seen, rec.Seq)
+	case s.awaitsNews && rec.State.Ended():
+		refusal := task.Refuse(task.Terminal, "The task is %s and has no more events. Get the task to read its result.", rec.State)
+		refusal.TaskID, refusal.State = taskID, rec.State
+		return refusal
+	}
+	return s.serve(seen)
+}
+
+func (c *call) lastEventID() (int64, error) {
+	header := strings.TrimSpace(c.r.Header.Get("Last-Event-ID"))
+	if header == "" {
+		return fresh, nil
+	}
+	seen, err := strconv.ParseUint(header, 10, 63)
+	if err != nil {
+		return 0, task.Invalid("Last-Event-ID is %s. Give the id of the last event received, which is a whole number.", wire.Quote(header))
+	}
+	return int64(seen), nil
+}
+
+// stream follows one task for one caller. What it opens with and every event after come from one record,
+// which only grows, so nothing can fall between them.
+type stream struct {
+	*call
+	shape task.Dialect
+	rec   *store.Record
+	view  wire.View
+	// awaitsNews keeps the stream open on a task that had settled before it began.
+	awaitsNews bool
+
+	// sent is the seq up to which the caller knows the task.
+	sent int64
+	// places holds each artifact's index in A2A 0.1.
+	places map[string]int
+}
+
+func (s *stream) serve(seen int64) error {
+	s.state, s.fence = s.rec.State, s.rec.Fence
+	if s.notification {
+		return s.reply(http.StatusNoContent, nil)
+	}
+	ctx, cancel := s.waitContext(s.r.Context())
+	defer cancel()
+	out := s.beginEvents(cancel)
+	if err := s.follow(ctx, out, seen); err != nil && ctx.Err() == nil {
+		s.fail(err)
+		if e := wire.ErrorOf(err); s.rpc {
+			out.event("", e.RPC(s.id, s.dialect))
+		} else {
+			out.event("event: error\n", e.REST())
+		}
+	}
+	return nil
+}
+
+// settled reports whether the task gives the stream nothing to wait for. A2A 1.0 keeps streams open while
+// access is granted out of band (section 7.6.1).
+func (s *stream) settled() bool {
+	return s.rec.Settled() && (s.shape != task.V10 || s.rec.State != task.AuthRequired)
+}
+
+// follow returns once the task has settled, or when ctx ends.
+func (s *stream) follow(ctx context.Context, out *eventWriter, seen int64) error {
+	if closed, err := s.open(out, seen); closed || err != nil {
+		return err
+	}
+	for {
+		for _, e := range s.rec.Events(s.sent) {
+			// A question that has been answered or a park that has been lifted meanwhile closes nothing.
+			final := e.Status != nil && (e.Status.State.Ended() || (e.Seq == s.rec.Seq && s.settled()))
+			if err := s.write(out, e.Seq, s.update(&e, final)); final || err != nil {
+				return err
+			}
+			s.sent = e.Seq
+		}
+		stop := out.keepAlive()
+		err := s.Service.Next(ctx, s.rec, s.sent)
+		stop()
+		if err != nil {
+			return err
+		}
+		s.state = s.rec.State
+	}
+}
+
+// open writes what comes before the events and sets where they start. It reports whether that is all.
+func (s *stream) open(out *eventWriter, seen int64) (closed bool, err error) {
+	t := &s.rec.Task
+	// id is the snapshot's. One that tells a resuming caller nothing new has none.
+	var id int64
+	switch {
+	case seen != fresh:
+		s.sent = seen
+	case s.shape == task.V01:
+		s.sent = turnStart(t)
+	default:
+		s.sent, id = t.Seq, t.Seq
+	}
+	closed = s.sent == t.Seq && s.settled() && !s.awaitsNews
+	// Before A2A 1.0 a client reads until an update says that it is final.
+	closingUpdate := closed && s.shape != task.V10
+	if s.shape != task.V01 {
+		snapshotID := id
+		if closingUpdate {
+			snapshotID = 0
+		}
+		err = s.write(out, snapshotID, s.snapshot(asOf(t, max(s.sent, 1))))
+	}
+	if s.shape == task.V01 && s.sent == t.Seq && !closed {
+		out.comment() // the response's head travels with its first bytes
+	}
+	if closingUpdate && err == nil {
+		err = s.write(out, id, s.update(latestStatus(t), true))
+	}
+	return closed, err
+}
+
+// turnStart returns the seq before the events of the latest message. A2A 0.1 streams no task, so those
+// events stand for it.
+func turnStart(t *task.Task) int64 {
+	before := t.Seq
+	for i := len(t.Journal) - 1; i >= 0 && t.Journal[i].Accepted == nil; i-- {
+		if seq := t.Journal[i].Seq; seq != 0 {
+			before = seq - 1
+		}
+	}
+	return before
+}
+
+// asOf returns what a caller could see of t at one of its events. A resumed stream opens with that, since
+// the chunks that follow would be appended twice to the task as it is now.
+func asOf(t *task.Task, seq int64) *task.Task {
+	if seq == t.Seq {
+		return t
+	}
+	past := t.AtEvent(seq)
+	past.Fence = past.Journal[len(past.Journal)-1].Fence
+	return past
+}
+
+// latestStatus relies on every task's first event being a status.
+func latestStatus(t *task.Task) *task.Entry {
+	i := len(t.Journal) - 1
+	for t.Journal[i].Status == nil {
+		i--
+	}
+	return &t.Journal[i]
+}

@@ -1,0 +1,56 @@
+package dev
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/aws/aws-lambda-go/lambdacontext"
+	"github.com/google/uuid"
+
+	"github.com/onceward/onceward/internal/lambda"
+)
+
+const region = "us-east-1"
+
+func localARN(service, resource string) string {
+	return "arn:aws:" + service + ":" + region + ":000000000000:" + resource
+}
+
+// invocation returns a context such as Lambda gives a function. It also ends with the stack, which waits for end.
+func (s *Stack) invocation(ctx context.Context, function string, timeout time.Duration) (_ context.Context, end func(), _ error) {
+	if !s.enter() {
+		return nil, nil, errClosed
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	unhook := context.AfterFunc(s.ctx, cancel)
+	ctx = lambdacontext.NewContext(ctx, &lambdacontext.LambdaContext{
+		AwsRequestID: uuid.NewString(), InvokedFunctionArn: localARN("lambda", "function:"+function),
+	})
+	return ctx, func() {
+		unhook()
+		cancel()
+		s.running.Done()
+	}, nil
+}
+
+// invoke passes event to f as JSON. As on Lambda, a panic fails that invocation and no other.
+func (s *Stack) invoke(ctx context.Context, function string, f lambda.WorkerFunc, event json.RawMessage) (reply lambda.BatchReply, err error) {
+	timeout := s.config.WorkerTimeout
+	if function == "webhook" {
+		timeout = webhookTimeout
+	}
+	ctx, end, err := s.invocation(ctx, function, timeout)
+	if err != nil {
+		return reply, err
+	}
+	defer end()
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	return f(ctx, event)
+}

@@ -1,0 +1,206 @@
+package dev
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"net/http"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/onceward/onceward/internal/api"
+	"github.com/onceward/onceward/internal/engine"
+	"github.com/onceward/onceward/internal/lambda"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/telemetry"
+	"github.com/onceward/onceward/internal/webhook"
+)
+
+const reapEvery = time.Minute
+
+var errClosed = errors.New("the stack is closed")
+
+// Stack is a running stack. As an http.Handler it is the API.
+type Stack struct {
+	// Store is the one that the handlers use.
+	Store *store.Store
+
+	config           Config
+	send, get        GatewayFunc
+	worker           lambda.WorkerFunc
+	webhook          lambda.WebhookFunc
+	runs, deliveries *queue
+	wrote            chan struct{}
+	watchers         watchers
+
+	ctx     context.Context // ends with Close
+	stop    context.CancelFunc
+	mu      sync.Mutex // orders entering against Close
+	running sync.WaitGroup
+}
+
+// Start returns a stack that is ready: no write from now on is missed. ctx bounds the start only.
+func Start(ctx context.Context, c Config) (*Stack, error) {
+	if c.Table == nil || (c.Agent.Run == nil && !c.NoWorker) {
+		return nil, errors.New("a stack needs a table, and an agent with a Run function")
+	}
+	if c.Auth == nil {
+		c.Auth = api.Static{}
+	}
+	if c.Registry == nil {
+		c.Registry = c.Table.Registry
+	}
+	c.Policy, c.Log = cmp.Or(c.Policy, task.DefaultPolicy()), cmp.Or(c.Log, slog.New(slog.DiscardHandler))
+	c.APITimeout, c.WorkerTimeout = cmp.Or(c.APITimeout, apiTimeout), cmp.Or(c.WorkerTimeout, workerTimeout)
+	c.Namespace, c.Redelivery = cmp.Or(c.Namespace, "dev"), cmp.Or(c.Redelivery, time.Second)
+	if c.Policy.Sweep <= 0 {
+		return nil, errors.New("the policy has no time between sweeps")
+	}
+	c.Guard, c.WebhookSecret = cmp.Or(c.Guard, loopbackGuard()), cmp.Or(c.WebhookSecret, webhook.NewSecret())
+	if err := webhook.CheckSecret(c.WebhookSecret); err != nil {
+		return nil, err
+	}
+
+	s := &Stack{config: c, wrote: make(chan struct{}, 1)}
+	s.Store = &store.Store{Registry: c.Registry, Policy: c.Policy, Now: c.Now, Observe: s.observe}
+	tracer := telemetry.NewTracer(c.TracerProvider, c.Log)
+	api := lambda.API{
+		Store: s.Store, Auth: c.Auth, Card: c.Card, ExtendedCard: c.ExtendedCard, CheckWebhook: c.Guard.Check, WaitLimit: c.WaitLimit,
+		Watch: s.watchers.watch, Log: c.Log, Tracer: tracer,
+	}
+	s.send, s.get = lambda.Send(api), lambda.Get(api)
+	poster := webhook.NewPoster(*c.Guard, webhook.OneSecret(c.WebhookSecret), c.Log)
+	s.webhook = lambda.Webhook(lambda.Push{Store: s.Store, Poster: poster, Log: c.Log, Tracer: tracer})
+	s.runs, s.deliveries = newQueue(s, RunQueue), newQueue(s, DeliveryQueue)
+	s.worker = lambda.NewWorker(lambda.Work{
+		Store: s.Store, Agent: c.Agent, Namespace: c.Namespace, BaseURL: c.BaseURL, Runs: s.runs, Deliveries: s.deliveries,
+		Log: c.Log, Tracer: tracer,
+	})
+	s.ctx, s.stop = context.WithCancel(context.Background())
+	context.AfterFunc(s.ctx, poster.Close)
+	if c.NoWorker {
+		return s, nil
+	}
+
+	s.runs.consumer, s.deliveries.consumer = s.worker, s.deliver
+	stream, err := c.Table.follow(ctx, c.Log)
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.spawn(func() { stream.run(s.ctx, s.wrote, s.takeRecords) })
+	if !c.NoSweep {
+		s.every(c.Policy.Sweep, "the sweep failed", func() error { return s.Sweep(s.ctx) })
+	}
+	if file := c.Table.file; file != nil {
+		s.every(reapEvery, "cannot delete expired items", func() error { return file.Reap(s.Store.Time()) })
+	}
+	return s, nil
+}
+
+// Running counts the wake-ups from the run queue that the worker is handling.
+func (s *Stack) Running() int { return len(s.runs.slots) }
+
+// Close ends every invocation and waits for it. Runs finish and record the steps that are in flight, and then give
+// up their tasks, which the next stack on the table takes up. The table stays open. Close may be called more than once.
+func (s *Stack) Close() {
+	s.mu.Lock()
+	s.stop()
+	s.mu.Unlock()
+	s.running.Wait()
+}
+
+// ServeHTTP routes as the template does: GET to get, callbacks to webhook, and the rest to send.
+func (s *Stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	name, function := "send", s.send
+	if r.Method == http.MethodGet {
+		name, function = "get", s.get
+	} else if r.Method == http.MethodPost && strings.HasPrefix(r.URL.Path, engine.CallbackPrefix) {
+		name, function = "webhook", s.callback
+	}
+	ctx, end, err := s.invocation(r.Context(), name, s.config.APITimeout)
+	if err != nil {
+		w.Header().Set("Retry-After", "1")
+		http.Error(w, "The server is stopping. Resend the request unchanged: that is safe.", http.StatusServiceUnavailable)
+		return
+	}
+	defer end()
+	invoked := false
+	Gateway(func(ctx context.Context, e events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error) {
+		invoked = true
+		return function(ctx, e)
+	}).ServeHTTP(w, r.WithContext(ctx))
+	if !invoked {
+		s.config.Log.Info("request", "method", r.Method, "outcome", "refused", "error", "the body is too large for Lambda, or was cut short")
+	}
+}
+
+// Sweep invokes the worker as the schedule does. The runs that it wakes may outlast it.
+func (s *Stack) Sweep(ctx context.Context) error {
+	_, err := s.invoke(ctx, "worker", s.worker, json.RawMessage(`{"sweep":true}`))
+	return err
+}
+
+// Wake delivers one wake-up to the worker, past the queue and its hook, and returns when the run has ended.
+func (s *Stack) Wake(ctx context.Context, key task.Key) error {
+	return s.runs.receive(ctx, s.worker, newMessage(RunQueue, engine.WakeupBody(key)), 1)
+}
+
+func (s *Stack) observe(ctx context.Context, before *task.Head, change *task.Change) {
+	if s.config.Observe != nil {
+		s.config.Observe(ctx, before, change)
+	}
+	if change.Wake != (task.Due{}) {
+		notify(s.wrote)
+	}
+	if change.Head.Seq != before.Seq {
+		s.watchers.signal(change.Head.Key)
+	}
+}
+
+// enter counts one more thing for Close to wait for, unless it is too late.
+func (s *Stack) enter() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.ctx.Err() != nil {
+		return false
+	}
+	s.running.Add(1)
+	return true
+}
+
+func (s *Stack) spawn(f func()) bool {
+	if !s.enter() {
+		return false
+	}
+	go func() {
+		defer s.running.Done()
+		f()
+	}()
+	return true
+}
+
+// every calls f now and then at each interval. A fault that lasts is logged once.
+func (s *Stack) every(interval time.Duration, complaint string, f func() error) {
+	s.spawn(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for failing := false; s.ctx.Err() == nil; {
+			err := f()
+			if err != nil && !failing && s.ctx.Err() == nil {
+				s.config.Log.Error(complaint, "error", err)
+			}
+			failing = err != nil
+			select {
+			case <-ticker.C:
+			case <-s.ctx.Done():
+			}
+		}
+	})
+}

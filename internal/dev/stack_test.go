@@ -1,0 +1,169 @@
+package dev
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+
+	"github.com/onceward/onceward/internal/engine"
+	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit/storetest"
+	"github.com/onceward/onceward/pkg/agent"
+)
+
+func TestMain(m *testing.M) { storetest.Main(m) }
+
+func embeddedTable(t *testing.T) *Table {
+	table, err := OpenEmbedded(filepath.Join(t.TempDir(), "registry.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = table.Close() })
+	return table
+}
+
+func dynamoTable(t *testing.T, url, name string) *Table {
+	table, err := OpenDynamoDB(t.Context(), url, name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return table
+}
+
+func onBothTables(t *testing.T, test func(*testing.T, *Table)) {
+	t.Run("embedded", func(t *testing.T) { test(t, embeddedTable(t)) })
+	t.Run("dynamodb", func(t *testing.T) { test(t, dynamoTable(t, storetest.Endpoint(t), storetest.TableName(t))) })
+}
+
+type fixture struct {
+	*Stack
+	completed chan string
+}
+
+func start(t *testing.T, c Config) fixture {
+	completed := make(chan string, 100)
+	c.Observe = func(_ context.Context, before *task.Head, change *task.Change) {
+		if before.State != task.Completed && change.Head.State == task.Completed {
+			completed <- change.Head.Key.ID
+		}
+	}
+	if c.Agent.Run == nil {
+		c.Agent.Run = func(context.Context, agent.Task) error { return nil }
+	}
+	s, err := Start(t.Context(), c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(s.Close)
+	return fixture{s, completed}
+}
+
+func (f fixture) post(id string) *httptest.ResponseRecorder {
+	r := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(fmt.Sprintf(
+		`{"jsonrpc":"2.0","id":1,"method":"tasks/send","params":{"id":%q,"message":{"role":"user","parts":[{"type":"text","text":"go"}]}}}`, id)))
+	r.Header.Set("Content-Type", "application/json")
+	w := httptest.NewRecorder()
+	f.ServeHTTP(w, r)
+	return w
+}
+
+func (f fixture) submit(t *testing.T, id string) {
+	t.Helper()
+	if w := f.post(id); !strings.Contains(w.Body.String(), `"result"`) {
+		t.Fatalf("send %s: %d %s", id, w.Code, w.Body)
+	}
+}
+
+func (f fixture) expectCompleted(t *testing.T, id string) {
+	t.Helper()
+	if got := await(t, f.completed); got != id {
+		t.Fatalf("%s completed, want %s", got, id)
+	}
+}
+
+func await[T any](t *testing.T, c <-chan T) T {
+	t.Helper()
+	select {
+	case v := <-c:
+		return v
+	case <-time.After(time.Minute):
+		t.Fatal("timed out")
+		panic("unreachable")
+	}
+}
+
+func TestStreamCarriesAnotherReplicasWrite(t *testing.T) {
+	onBothTables(t, func(t *testing.T, table *Table) {
+		worker := start(t, Config{Table: table, NoSweep: true})
+		start(t, Config{Table: table, NoWorker: true}).submit(t, "a")
+		worker.expectCompleted(t, "a")
+	})
+}
+
+func TestFirstSweepFindsEarlierTasks(t *testing.T) {
+	onBothTables(t, func(t *testing.T, table *Table) {
+		start(t, Config{Table: table, NoWorker: true}).submit(t, "a")
+		policy := task.DefaultPolicy()
+		policy.Sweep = time.Hour
+		start(t, Config{Table: table, Policy: policy}).expectCompleted(t, "a")
+	})
+}
+
+func TestHooksDropAndRepeat(t *testing.T) {
+	var runs atomic.Int64
+	dropped := make(chan int, 10)
+	s := start(t, Config{
+		Table: embeddedTable(t), NoSweep: true,
+		Agent: agent.Agent{Run: func(context.Context, agent.Task) error { runs.Add(1); return nil }},
+		Records: func(records []events.DynamoDBEventRecord) []events.DynamoDBEventRecord {
+			dropped <- len(records)
+			return nil
+		},
+		Wakeups: func(_ QueueName, batch []engine.Wakeup) []engine.Wakeup { return slices.Repeat(batch, 20) },
+	})
+	s.submit(t, "a")
+	await(t, dropped)
+	if err := s.Sweep(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	s.expectCompleted(t, "a")
+	s.Close()
+	if runs.Load() != 1 || len(dropped) != 0 {
+		t.Errorf("%d runs, and %d more batches passed the filter", runs.Load(), len(dropped))
+	}
+}
+
+func TestSlowTaskDelaysNoOtherAndSurvivesClose(t *testing.T) {
+	table, began := embeddedTable(t), make(chan struct{})
+	s := start(t, Config{Table: table, Agent: agent.Agent{Run: func(ctx context.Context, job agent.Task) error {
+		if job.ID == "slow" {
+			close(began)
+			<-ctx.Done()
+		}
+		return ctx.Err()
+	}}})
+	s.submit(t, "slow")
+	await(t, began)
+	s.submit(t, "quick")
+	s.expectCompleted(t, "quick")
+
+	s.Close()
+	if w := s.post("late"); w.Code != http.StatusServiceUnavailable || !errors.Is(s.Sweep(t.Context()), errClosed) {
+		t.Errorf("a closed stack answered %d", w.Code)
+	}
+	rec, err := s.Store.Head(t.Context(), task.Key{Caller: "local", ID: "slow"})
+	if err != nil || rec.Lease.Until != 0 {
+		t.Fatalf("the run kept its lease: %+v, %v", rec, err)
+	}
+	start(t, Config{Table: table}).expectCompleted(t, "slow")
+}

@@ -1,0 +1,137 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"time"
+
+	"github.com/onceward/onceward/internal/engine/step"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/wire/public"
+	"github.com/onceward/onceward/pkg/agent"
+)
+
+// When a worker is stopped, the steps in flight get ShutdownWait to finish, which is as long as an effect takes by default.
+// Then their contexts end, and they get shutdownGrace to give up.
+const (
+	ShutdownWait  = step.DefaultTimeout
+	shutdownGrace = time.Second
+)
+
+var (
+	errOutOfTime = errors.New("the invocation ran out of time")
+	errShutdown  = errors.New("the worker is shutting down")
+	errNoReturn  = errors.New("the agent did not return after its context ended")
+)
+
+// execute runs the agent on a task that has just been claimed, and writes how the run ended.
+func (r *Runner) execute(ctx context.Context, rec *store.Record, log *slog.Logger) error {
+	cfg := r.config(log)
+	grace := shutdownGrace
+	var outOfTime <-chan time.Time
+	if deadline, ok := ctx.Deadline(); ok {
+		// The reserve is for steps to give up, and for the last commit.
+		left := time.Until(deadline)
+		reserve := min(left/5, 10*time.Second)
+		cfg.Budget, grace = max(left-reserve, 1), reserve/2
+		timer := time.NewTimer(cfg.Budget)
+		defer timer.Stop()
+		outOfTime = timer.C
+	}
+	input := taskOf(rec)
+	agentCtx, run := step.Start(ctx, rec, cfg)
+	done := r.callAgent(agentCtx, run, input)
+
+	cause := errOutOfTime
+	select {
+	case <-done:
+		return run.Close()
+	case <-outOfTime:
+	case <-ctx.Done():
+		cause, grace = errShutdown, shutdownGrace
+		run.Returned(task.Ending{Kind: task.Yield})
+		select {
+		case <-run.Idle():
+		case <-outOfTime:
+		case <-time.After(ShutdownWait):
+		}
+	}
+	run.Interrupt(cause)
+	if !within(done, grace) {
+		run.Returned(step.Retrying(errNoReturn, r.Store.Time()))
+		run.Abandon()
+	}
+	return run.Close()
+}
+
+func (r *Runner) config(log *slog.Logger) step.Config {
+	return step.Config{
+		Store: r.Store, Namespace: r.Namespace, Links: r.links(), Log: log, Changes: r.Agent.Changes,
+		Grace: r.Grace, FlushDelay: r.FlushDelay, Probe: r.Probe,
+	}
+}
+
+// callAgent starts the agent. The channel is closed once the run has an ending and no step is in flight.
+func (r *Runner) callAgent(ctx context.Context, run *step.Run, input agent.Task) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		// Deferred, so that an agent which calls runtime.Goexit ends its run too.
+		err := errors.New("the agent's goroutine exited without returning")
+		defer func() {
+			run.Returned(r.endingOf(err))
+			<-run.Idle()
+			close(done)
+		}()
+		if panicked := step.Guard(func() { err = r.Agent.Run(ctx, input) }); panicked != nil {
+			err = panicked
+		}
+	}()
+	return done
+}
+
+func within(done <-chan struct{}, d time.Duration) bool {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-done:
+		return true
+	case <-timer.C:
+		return false
+	}
+}
+
+func taskOf(rec *store.Record) agent.Task {
+	t := agent.Task{ID: rec.Key.ID, ContextID: rec.ContextID, Caller: rec.Key.Caller, Message: public.Message(&rec.Journal[0].Accepted.Message)}
+	if rec.Parent != nil {
+		t.ParentID = rec.Parent.ID
+	}
+	return t
+}
+
+// endingOf says what the agent's return means.
+func (r *Runner) endingOf(err error) task.Ending {
+	const mostText = 16 << 10
+	if err == nil {
+		return task.Ending{Kind: task.Finish, State: task.Completed}
+	}
+	failure, final := errors.AsType[*agent.Failure](err)
+	if _, retry := errors.AsType[*step.NotHappened](err); retry || !final {
+		return step.Retrying(err, r.Store.Time())
+	}
+	if failure == nil {
+		return step.Retrying(errors.New("the agent returned a nil *Failure as an error"), r.Store.Time())
+	}
+	part := task.Part{Kind: task.TextPart, Text: step.Clip(failure.Message, mostText)}
+	if failure.Code == agent.CodeRejected {
+		return task.Ending{Kind: task.Finish, State: task.Rejected, Parts: []task.Part{part}}
+	}
+	if failure.Code != "" {
+		part.Metadata, _ = json.Marshal(struct { // a string always encodes
+			Code string `json:"code"`
+		}{step.Clip(failure.Code, task.MaxKeyBytes)})
+	}
+	return task.Ending{Kind: task.Finish, State: task.Failed, Parts: []task.Part{part}}
+}

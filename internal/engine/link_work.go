@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/onceward/onceward/internal/engine/step"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/telemetry"
+)
+
+const (
+	parallelErrands = 16
+	errandTime      = 15 * time.Second
+)
+
+// round is one pass over a task's errands. Each is safe to repeat, so rounds need no lease.
+type round struct {
+	*Links
+	// from is the task as the round found it.
+	from task.Task
+	now  task.Time
+
+	mu   store.Lock
+	rec  *store.Record
+	done task.LinkWorkDone
+}
+
+// DoLinkWork does the errands that rec is owed. One that fails is owed again after a backoff.
+func (l *Links) DoLinkWork(ctx context.Context, rec *store.Record) error {
+	if err := l.Store.Fill(ctx, rec); err != nil {
+		return err
+	}
+	ctx, span := telemetry.StartSpan(telemetry.ResumeTrace(ctx, rec.Trace()), telemetry.LinkWorkSpan)
+	r := &round{Links: l, from: rec.Task, now: l.Store.Time(), mu: store.NewLock(), rec: rec}
+	r.done = task.LinkWorkDone{Raised: rec.LinkWork.Raised, Rounds: rec.LinkWork.Rounds, Jitter: l.Store.Nonce()}
+
+	// The round's own last write must fit in after the errands.
+	work := ctx
+	if deadline, ok := ctx.Deadline(); ok {
+		var cancel context.CancelFunc
+		work, cancel = context.WithTimeout(ctx, time.Until(deadline)*4/5)
+		defer cancel()
+	}
+	var g errgroup.Group
+	g.SetLimit(parallelErrands)
+	start := func(name string, errand func(context.Context) error) {
+		g.Go(func() error {
+			ctx, cancel := context.WithTimeout(work, errandTime)
+			defer cancel()
+			r.note(ctx, name, errand(ctx))
+			return nil
+		})
+	}
+	if r.from.OwesParent() {
+		start("", r.report)
+	}
+	for _, link := range r.from.Links() {
+		if !link.Closed && (r.from.State == task.Canceled || !r.from.State.Ended()) {
+			start(link.Name, func(ctx context.Context) error { return r.follow(ctx, link) })
+		}
+	}
+	_ = g.Wait()
+	_, err := l.Store.Apply(ctx, rec, r.done)
+	span.End(telemetry.SpanFacts{Task: r.from.Key, Fence: r.from.Fence, Failed: err != nil || r.done.Fault != nil})
+	return err
+}
+
+func (r *round) note(ctx context.Context, link string, err error) {
+	if err == nil {
+		return
+	}
+	r.Log.WarnContext(ctx, "errand failed", "caller", r.from.Key.Caller, "task", r.from.Key.ID, "fence", r.from.Fence, "step", link, "error", reason(err))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.done.Fault = step.FaultOf(err); link != "" {
+		r.done.Fault.Step = task.StepID{Kind: task.LinkStep, Name: link}
+	}
+}
+
+// report copies the task's question or result into its parent.
+func (r *round) report(ctx context.Context) error {
+	parent, err := r.Store.Head(ctx, task.Key{Caller: r.from.Key.Caller, ID: r.from.Parent.ID})
+	if err == nil && !parent.State.Ended() {
+		if err = r.Store.FillFrom(ctx, parent, r.lastParent.Load()); err == nil {
+			_, err = r.Store.Apply(ctx, parent, task.Signalled{Signal: r.from.Report()})
+			r.lastParent.Store(parent)
+		}
+	}
+	// A parent that has ended or is gone wants nothing.
+	if err != nil && task.CauseOf(err) == "" && !errors.Is(err, store.ErrNotFound) {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.done.Told = r.from.Seq
+	return nil
+}
+
+// follow does what an open link needs now, and notes when it next needs something.
+func (r *round) follow(ctx context.Context, link *task.Linked) (err error) {
+	var signal *task.Signal
+	x := &r.from.LinkWork
+	switch canceled := r.from.State == task.Canceled; {
+	case canceled && link.Kind == task.CallbackLink:
+		return nil
+	case canceled:
+		signal, err = r.stop(ctx, link, r.from.StatusAt)
+		if link.Kind == task.LocalLink {
+			return err // canceling again is cheaper than a write to say that it is done
+		}
+	case link.Deadline != 0 && link.Deadline <= r.now:
+		signal, err = r.timeOut(ctx, link)
+	case link.Kind == task.RemoteLink && (x.PollAt <= r.now || slices.Contains(x.Hinted, link.Name)):
+		signal, err = r.poll(ctx, link)
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if signal != nil {
+		signal.From = link.Name
+		if _, err = r.Store.Apply(ctx, r.rec, task.Signalled{Signal: *signal}); err == nil && signal.Final() {
+			return nil
+		}
+	}
+	if r.from.State.Ended() {
+		return err
+	}
+	if link.Deadline > r.now {
+		r.done.Next = task.Earliest(r.done.Next, link.Deadline)
+	}
+	if link.Kind == task.RemoteLink {
+		r.done.PollAt = task.Earliest(r.done.PollAt, r.nextPoll(link))
+	}
+	return err
+}
+
+// nextPoll slows down as a child ages. Where a push is expected, polls are only its backstop.
+func (r *round) nextPoll(link *task.Linked) task.Time {
+	x, soonest := &r.from.LinkWork, r.Store.Policy.Sweep
+	if link.URL == "" {
+		soonest = min(soonest, time.Second)
+	}
+	next := r.now.Add(min(max(r.now.Sub(link.Since)/4, soonest), task.MaxBackoff))
+	if x.PollAt > r.now {
+		return min(next, x.PollAt) // hints about others must not put this link's poll off for ever
+	}
+	return next
+}

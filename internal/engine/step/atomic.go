@@ -1,0 +1,53 @@
+package step
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/task"
+)
+
+// Atomic makes an effect an atomic one. The effect's Do has no effect of its own and only fills this in.
+type Atomic struct {
+	// Writes commit in one transaction with the step's record.
+	Writes store.Atomic
+	// NotMet gives the step's outcome if the condition of one of the writes is false.
+	NotMet func(index int) Outcome
+}
+
+type atomicKey struct{}
+
+// WithAtomic returns a context for one call of an effect, which is then carried out as a.
+func WithAtomic(ctx context.Context, a *Atomic) context.Context {
+	return context.WithValue(ctx, atomicKey{}, a)
+}
+
+// atomic has no moment between doing and recording, so it is never in doubt.
+func (c *effectCall) atomic(ctx context.Context, a *Atomic) (json.RawMessage, error) {
+	out := c.run(ctx, c.Timeout, c.bind(Prepares, c.Do))
+	for writes := a.Writes; ; writes = nil {
+		if out.Err != nil {
+			return nil, c.Stop(c.retrying(out.Err))
+		}
+		s, err := c.recordable(out)
+		if err != nil {
+			return nil, c.park(task.ParkUnrecordable, err)
+		}
+		if out.Failure != nil {
+			writes = nil
+		}
+		err = c.record(s, writes)
+		switch declined, ok := errors.AsType[*store.Declined](err); {
+		case err == nil:
+			return outcomeOf(s)
+		case ok && !declined.Invalid:
+			out = a.NotMet(declined.Index)
+		case ok || errors.Is(err, store.ErrNoAtomic):
+			return nil, c.park(task.ParkAgentFault, err)
+		default:
+			return nil, &Stopped{Why: err.Error()}
+		}
+	}
+}

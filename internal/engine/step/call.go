@@ -1,0 +1,273 @@
+package step
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/task"
+)
+
+// request is an agent's call of a step that may run a function.
+type request struct {
+	kind task.StepKind
+	name string
+	// input is what the name must always come with. It is nil for a step that has none.
+	input json.RawMessage
+	// queues lets the call wait for one of the same name that is running. Otherwise that is a misuse.
+	queues bool
+}
+
+// call is one step on its way through a run.
+type call struct {
+	*Run
+	// id is the step as the task knows it, which may be by an earlier name.
+	id task.StepID
+	// recorded is the journal's outcome, if it has one.
+	recorded *task.Step
+	// about is what the task parks with, should it park at this step.
+	about task.Parked
+	began task.Time
+}
+
+// admit checks what holds for every call, and gives it its stored name and its index. The caller holds mu.
+func (r *Run) admit(nested bool, kind task.StepKind, name string) (task.StepID, error) {
+	id := task.StepID{Kind: kind, Name: name}
+	if err := r.stopped(); err != nil {
+		return id, err
+	}
+	if err := task.CheckKey("The name", name); err != nil {
+		return id, r.stop(misuse(id, "%v", err))
+	}
+	if nested {
+		return id, r.stop(misuse(id, "it is called inside another step, and would be skipped once that step is recorded; move it out"))
+	}
+	if kind != artifactCall && kind != progressCall && kind != task.WaitStep {
+		if r.Changes.givenUp(name) {
+			return id, r.stop(misuse(id, "Agent.Changes declares this name renamed, so no step may have it; give this step another"))
+		}
+		id.Name = r.storedName(kind, name)
+	}
+	if kind != task.EffectStep && kind != task.LinkStep {
+		r.calls[id], id.Index = r.calls[id]+1, r.calls[id]
+	}
+	r.admitted++
+	r.moves++
+	if r.Probe != nil && kind != progressCall {
+		r.Probe.Called(id)
+	}
+	return id, nil
+}
+
+// enter starts a call. Unless it fails, leave must follow.
+func (r *Run) enter(ctx context.Context, req request) (*call, error) {
+	nested, c := inside(ctx), &call{Run: r}
+	var err error
+	if req.input != nil {
+		if c.about.Input, err = digestOf(req.input); err != nil {
+			return nil, r.Misuse(task.StepID{Kind: req.kind, Name: req.name}, "its input cannot be digested: %v", err)
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c.id, err = r.admit(nested, req.kind, req.name); err != nil {
+		return nil, err
+	}
+	if c.about.Step = c.id; req.kind == task.EffectStep {
+		c.about.Key = Key(r.Namespace, r.claimed.Key, c.id.Name)
+	}
+	if r.Probe != nil && req.input != nil {
+		r.Probe.Given(c.id, req.input, c.about.Input)
+	}
+	name := unnumbered(c.id)
+	for r.running[name] != nil {
+		if !req.queues {
+			return nil, r.stop(misuse(name, "it is called while a record of the same name is running; "+
+				"give concurrent records distinct names, or use RecordFor"))
+		}
+		if r.await(c.id, r.running[name], nil); r.stopped() != nil {
+			return nil, r.stopped()
+		}
+	}
+	var known task.InputDigest
+	if c.recorded = r.steps[c.id]; c.recorded != nil {
+		known = c.recorded.Input
+	} else if in := r.claimed.Intent(c.id.Name); in != nil && req.kind == task.EffectStep {
+		known = in.Input
+	}
+	if req.input != nil {
+		if err := r.checkInput(c.about, known); err != nil {
+			return nil, err
+		}
+	}
+	if m := r.unreached[c.id]; c.recorded != nil || (m != nil && m.idle) {
+		r.tick(c.id)
+	}
+	r.running[name] = make(chan struct{})
+	r.active.Add(1)
+	return c, nil
+}
+
+func digestOf(input json.RawMessage) (task.InputDigest, error) {
+	digest, err := task.DigestJSON(input)
+	return task.InputDigest(digest[:]), err
+}
+
+func (c *call) leave() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	name := unnumbered(c.id)
+	close(c.running[name])
+	delete(c.running, name)
+	if c.moves++; c.began != 0 {
+		c.longest = max(c.longest, c.Store.Time().Sub(c.began))
+		c.inFlight--
+		<-c.slots
+	}
+	c.active.Done()
+}
+
+// begin decides whether a step that has no outcome may run now, given that it may need as long as timeout.
+// First it calls checkOrder, with mu held, to hold the step against what earlier runs recorded.
+func (c *call) begin(ctx context.Context, timeout time.Duration, checkOrder func() error) error {
+	c.mu.Lock()
+	err := checkOrder()
+	if err == nil && c.Dry {
+		c.tick(c.id)
+		err = c.stopShort(c.id)
+	}
+	c.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	c.slots <- struct{}{}
+	c.mu.Lock()
+	// An open intent counts as reached only now that its effect has a slot. New effects thus come after all those that
+	// are open, and the head never holds more intents than there are slots.
+	c.tick(c.id)
+	c.began = c.Store.Time()
+	c.inFlight++
+	c.mu.Unlock()
+	_ = c.renew() // a run that has stalled learns here that it is fenced; a failure is in c.lost
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	left, limited := c.remaining()
+	switch {
+	case c.stopped() != nil:
+		return c.stopped()
+	case ctx.Err() != nil:
+		return c.stop(c.retrying(context.Cause(ctx)))
+	// A run that has recorded nothing goes on regardless, or a slow step would never get its turn.
+	case limited && c.progressed && left < max(c.Budget/10, c.longest*3/2, timeout):
+		return c.stop(task.Ending{Kind: task.Yield})
+	}
+	return c.countStep(c.id)
+}
+
+// countStep checks the limit before the step runs, so that no effect happens that could not be recorded.
+// The caller holds mu.
+func (r *Run) countStep(id task.StepID) error {
+	if r.used.Steps >= task.MaxSteps {
+		return r.stop(misuse(id, "the task has reached its limit of %d steps; split the work among child tasks", task.MaxSteps))
+	}
+	r.used.Steps++
+	return nil
+}
+
+// context returns the context for the step's function, which ends with life, and at the latest after limit, unless that
+// is zero. It keeps the values and the deadline of the agent's context but not its cancellation: when one
+// step of an errgroup fails, its siblings must finish and be recorded, not be cut off in doubt.
+func (c *call) context(ctx, life context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	if left, limited := c.remaining(); limited && (limit == 0 || left < limit) {
+		limit = max(left, 1)
+	}
+	if deadline, ok := ctx.Deadline(); ok && (limit == 0 || time.Until(deadline) < limit) {
+		limit = max(time.Until(deadline), 1)
+	}
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	unlink := context.AfterFunc(life, func() { cancel(context.Cause(life)) })
+	release := func() {
+		unlink()
+		cancel(nil)
+	}
+	if limit == 0 {
+		return ctx, release
+	}
+	ctx, expire := context.WithTimeout(ctx, limit)
+	return ctx, func() {
+		expire()
+		release()
+	}
+}
+
+func (c *call) run(ctx context.Context, limit time.Duration, f func(context.Context) Outcome) Outcome {
+	ctx, release := c.context(ctx, c.alive, limit)
+	defer release()
+	return invoke(ctx, f)
+}
+
+func (c *call) retrying(err error) task.Ending {
+	end := Retrying(err, c.Store.Time())
+	end.Step, end.Parked = c.id, c.about
+	return end
+}
+
+func (c *call) park(reason task.ParkReason, err error) error {
+	about := c.about
+	about.Reason = reason
+	return c.Stop(task.Ending{Kind: task.Park, Step: c.id, Parked: about, Fault: FaultOf(err)})
+}
+
+// recordable turns a result or failure into a step, or says why the journal cannot take it.
+func (c *call) recordable(out Outcome) (*task.Step, error) {
+	if out.Unrecordable != nil {
+		return nil, fmt.Errorf("its result is not JSON: %w", out.Unrecordable)
+	}
+	s := &task.Step{ID: c.id, Input: c.about.Input, Result: out.Result, Failure: out.Failure}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch size := s.Size(); {
+	case size > task.MaxValueBytes:
+		return nil, fmt.Errorf("its result has %d bytes and the limit is 2 MiB; store it elsewhere and return a reference", size)
+	case c.used.Results+size > task.MaxResultBytes:
+		return nil, fmt.Errorf("its result of %d bytes would take the task past its limit of 32 MiB of step results", size)
+	default:
+		c.used.Results += size
+	}
+	return s, nil
+}
+
+// record commits s. Its error is that of the commit.
+func (c *call) record(s *task.Step, atomic store.Atomic) error {
+	if err := c.commit(write{entry: &task.Entry{Step: s}, atomic: atomic}); err != nil {
+		return err
+	}
+	c.done(s)
+	return nil
+}
+
+// done lets later calls of this run find s.
+func (c *call) done(s *task.Step) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.remember(s, c.Store.Time())
+	c.progressed = true
+}
+
+// replay returns the outcome that the call found recorded.
+func (c *call) replay() (json.RawMessage, error) {
+	c.switching(c.id)
+	return outcomeOf(c.recorded)
+}
+
+// outcomeOf returns a step's outcome. One that has just run returns the same way as one that is replayed, so that no
+// run can tell whether it is the first.
+func outcomeOf(s *task.Step) (json.RawMessage, error) {
+	if s.Failure != nil {
+		return nil, &Failed{*s.Failure}
+	}
+	return s.Result, nil
+}

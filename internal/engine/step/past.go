@@ -1,0 +1,164 @@
+package step
+
+import (
+	"math"
+	"slices"
+
+	"github.com/onceward/onceward/internal/task"
+)
+
+// past indexes the journal, so that a call costs the same however long the task is.
+type past struct {
+	steps map[task.StepID]*task.Step
+	// names holds every step that the task has recorded, asked or left open, without its index.
+	names map[task.StepID]bool
+	// questions holds what has been asked under each name, in order.
+	questions map[string][]*question
+	// notDone holds the time of the latest finding that an effect has not happened, and linked that of each link.
+	notDone, linked map[string]task.Time
+	// progress counts what was said by content, and lastProgress is the highest call that said anything.
+	progress     map[task.Digest]int
+	lastProgress int
+	signals      map[string][]arrival
+	// toChild maps the name of each effect that sends a child a message to the name of that child.
+	toChild map[string]string
+	// acted is set once an effect or a child may have changed the world.
+	acted bool
+	trail
+}
+
+// question is one that an earlier run asked.
+type question struct {
+	id      task.StepID
+	content task.Digest
+	// answer is nil if the question timed out, or is still open.
+	answer *task.Message
+}
+
+// arrival is a signal with its place in the journal.
+type arrival struct {
+	*task.Signal
+	place int
+}
+
+// recall reads what earlier runs of t have left, for a run of the agent that holds t's lease.
+func recall(t *task.Task, changes Changes) past {
+	p := past{
+		steps: map[task.StepID]*task.Step{}, names: map[task.StepID]bool{}, questions: map[string][]*question{},
+		notDone: map[string]task.Time{}, linked: map[string]task.Time{}, progress: map[task.Digest]int{},
+		signals: map[string][]arrival{}, toChild: map[string]string{}, trail: newTrail(),
+	}
+	var status *task.Status
+	var fault *task.Fault
+	for i := range t.Journal {
+		switch e := &t.Journal[i]; {
+		case e.Step != nil && e.Step.ID.Kind == task.QuestionStep:
+			p.steps[e.Step.ID] = e.Step
+			p.asked(e.Step.ID, status, nil, i)
+		case e.Step != nil:
+			p.remember(e.Step, e.At)
+			p.leaveMark(e.Step, i)
+		case e.Accepted != nil && i > 0:
+			p.asked(e.Accepted.Question, status, &e.Accepted.Message, i)
+		case e.Signal != nil:
+			from := e.Signal.From
+			p.signals[from] = append(p.signals[from], arrival{e.Signal, i})
+			p.toChild[task.AnswerName(from, len(p.signals[from]))] = from
+		case e.NotDone != nil:
+			p.notDone[e.NotDone.Name] = e.At
+		case e.Fault != nil && e.Fault.Unreached != nil:
+			fault = e.Fault
+		case e.Reached != nil:
+			p.rebind(*e.Reached)
+		case e.Action != nil && e.Action.Verb == task.AcceptVerb:
+			p.accept(status.Parked, fault.Unreached, t.Lease.Agent)
+		case e.Status != nil:
+			if status = e.Status; e.Call > 0 {
+				p.progress[said(e.Status.Parts).Digest()]++
+				p.lastProgress = max(p.lastProgress, e.Call)
+			}
+		}
+	}
+	p.recallOpen(&t.Head, status)
+	p.recallIdle(t.Journal)
+	for _, m := range p.marks {
+		name := m.id.Name
+		if child, ok := p.toChild[name]; ok && m.id.Kind == task.EffectStep {
+			name = child
+		}
+		m.excused = changes.retired(name)
+	}
+	return p
+}
+
+// recallOpen adds what has been started and has no outcome. Nothing in the journal is known to come after it.
+func (p *past) recallOpen(h *task.Head, status *task.Status) {
+	open := h.Unrecorded.Unsure
+	for _, in := range h.Intents {
+		open = append(open[:len(open):len(open)], in.Name)
+	}
+	for _, name := range open {
+		id := effectID(name)
+		p.names[id], p.acted = true, true
+		p.mark(&mark{id: id, place: math.MaxInt, binding: !p.startsChild(name), accepted: p.acceptedOpen[id]})
+	}
+	if h.Question != nil { // only a dry run finds one
+		p.asked(h.Question.Step, status, nil, math.MaxInt)
+	}
+}
+
+// recallIdle marks each step that was tried, did nothing, and has no outcome since. That shows how far a run got.
+func (p *past) recallIdle(journal []task.Entry) {
+	for i, e := range slices.Backward(journal) {
+		var id task.StepID
+		switch {
+		case e.NotDone != nil:
+			id = effectID(e.NotDone.Name)
+		case e.Fault != nil && e.Fault.Step.Kind == task.RecordStep && e.Fault.Unreached == nil:
+			id = e.Fault.Step
+		default:
+			continue
+		}
+		p.mark(&mark{id: id, place: i, idle: true, accepted: p.acceptedOpen[id]})
+	}
+}
+
+// remember indexes a step that has its outcome.
+func (p *past) remember(s *task.Step, at task.Time) {
+	p.steps[s.ID], p.names[unnumbered(s.ID)] = s, true
+	p.acted = p.acted || acts(s)
+	if s.Link != nil {
+		p.linked[s.ID.Name], p.toChild[task.StartName(s.ID.Name)] = at, s.ID.Name
+	}
+}
+
+func (p *past) leaveMark(s *task.Step, place int) {
+	m := &mark{id: s.ID, place: place}
+	// A child's link speaks for the effect that starts it.
+	if s.Link != nil || (s.ID.Kind == task.EffectStep && !p.startsChild(s.ID.Name)) {
+		m.binding, m.acted = true, acts(s)
+	}
+	p.mark(m)
+}
+
+func (p *past) asked(id task.StepID, status *task.Status, answer *task.Message, place int) {
+	p.questions[id.Name] = append(p.questions[id.Name], &question{id: id, content: said(status.Parts).Digest(), answer: answer})
+	p.names[unnumbered(id)] = true
+	p.mark(&mark{id: id, place: place, binding: true})
+}
+
+func (p *past) startsChild(effect string) bool {
+	child, ok := p.toChild[effect]
+	return ok && effect == task.StartName(child)
+}
+
+// acts reports whether a recorded step has changed the world, or has started a child that may.
+func acts(s *task.Step) bool {
+	return (s.ID.Kind == task.EffectStep && s.Failure == nil) || (s.Link != nil && s.Link.Kind != task.CallbackLink)
+}
+
+func effectID(name string) task.StepID { return task.StepID{Kind: task.EffectStep, Name: name} }
+
+func unnumbered(id task.StepID) task.StepID { return task.StepID{Kind: id.Kind, Name: id.Name} }
+
+func said(parts []task.Part) *task.Message { return &task.Message{Role: task.Agent, Parts: parts} }

@@ -1,0 +1,181 @@
+package lambda
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/onceward/onceward/internal/engine"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/telemetry"
+)
+
+const (
+	sweepPage     = 100
+	sweepPages    = 200
+	sweepParallel = 16
+	// A sweep starts no page after sweepTime, and is cut off at sweepLimit, before the next minute's.
+	sweepTime  = 35 * time.Second
+	sweepLimit = 55 * time.Second
+	// taskLimit keeps one task's read or write from using up the sweep's time.
+	taskLimit = 5 * time.Second
+	// mostParked is where counting stops. It bounds what a flood of parked tasks costs every sweep.
+	mostParked = 1000
+)
+
+// SweepReport is what one sweep did.
+type SweepReport struct {
+	// Seen counts the tasks that the due index named, and Woken those that got a wake-up.
+	Seen, Woken int
+	// Failed counts the tasks that could not be read, woken or marked. They stay due.
+	Failed int
+	// Overdue is the age of the oldest debt that it met.
+	Overdue time.Duration
+	// Unfinished is set if it stopped before the end of the index.
+	Unfinished bool
+}
+
+// Sweep wakes the tasks that are overdue or fall due before the next sweep. It returns an error only if it
+// could not read an index.
+func (w *Events) Sweep(ctx context.Context) (SweepReport, error) {
+	ctx, cancel := context.WithTimeout(ctx, sweepLimit)
+	defer cancel()
+	start := w.Store.Time()
+	s := sweep{Events: w, horizon: start.Add(min(w.Store.Policy.Sweep, engine.MaxWakeupDelay))}
+
+	// Counting at every sweep keeps the alarm on for as long as anything is parked.
+	var parked int
+	var counting errgroup.Group
+	counting.Go(func() (err error) {
+		parked, err = w.countParked(ctx)
+		return err
+	})
+
+	// Tasks that fail stay at the front of the index. Going on from where the last sweep stopped keeps
+	// any number of them from starving those behind.
+	var cursor string
+	if from := w.unfinished.Swap(nil); from != nil {
+		cursor = *from
+	}
+	var err error
+	for pages := 1; ; pages++ {
+		var keys []task.Key
+		if keys, cursor, err = w.Store.Registry.Due(ctx, s.horizon, cursor, sweepPage); err != nil {
+			err = fmt.Errorf("read the due index: %w", err)
+			s.Unfinished = true
+			break
+		}
+		s.page(ctx, keys)
+		if cursor == "" {
+			break
+		}
+		if pages == sweepPages || w.Store.Time().Sub(start) >= sweepTime || ctx.Err() != nil {
+			w.unfinished.Store(&cursor)
+			s.Unfinished = true
+			break
+		}
+	}
+
+	level := slog.LevelDebug
+	switch {
+	case s.Failed > 0 || s.Unfinished:
+		level = slog.LevelWarn
+	case s.Woken > 0:
+		level = slog.LevelInfo
+	}
+	attrs := []slog.Attr{slog.Int("seen", s.Seen), slog.Int("woken", s.Woken), slog.Int("failed", s.Failed), slog.Bool("unfinished", s.Unfinished)}
+	// A figure that is not known is left out: a zero would clear an alarm.
+	if err == nil {
+		attrs = append(attrs, telemetry.OldestOverdue.Time(s.Overdue))
+	}
+	if uncounted := counting.Wait(); uncounted != nil {
+		err = errors.Join(err, fmt.Errorf("read the parked index: %w", uncounted))
+	} else {
+		attrs = append(attrs, telemetry.Parked.Count(parked))
+	}
+	if err == nil {
+		attrs = append(attrs, telemetry.Sweeps.Count(1))
+	}
+	w.Log.LogAttrs(ctx, level, "swept", attrs...)
+	return s.SweepReport, err
+}
+
+func (w *Events) countParked(ctx context.Context) (int, error) {
+	for n, cursor := 0, ""; ; {
+		keys, next, err := w.Store.Registry.Parked(ctx, cursor, sweepPage)
+		if n, cursor = n+len(keys), next; err != nil || cursor == "" || n >= mostParked {
+			return min(n, mostParked), err
+		}
+	}
+}
+
+type sweep struct {
+	*Events
+	SweepReport
+	horizon task.Time
+}
+
+// page sends before it marks: a crash between the two repeats a wake-up, and never delays one.
+func (s *sweep) page(ctx context.Context, keys []task.Key) {
+	heads, calls, errs := make([]*store.Record, len(keys)), make([]call, len(keys)), make([]error, len(keys))
+	each(ctx, len(keys), func(ctx context.Context, i int) {
+		rec, err := s.Store.Head(ctx, keys[i])
+		if err == nil {
+			heads[i], calls[i] = rec, call{keys[i], toWake(&rec.Head, s.Store.Time(), s.horizon)}
+		} else if !errors.Is(err, store.ErrNotFound) {
+			errs[i] = err
+		}
+	})
+	now := s.Store.Time()
+	sent := s.send(ctx, calls)
+	each(ctx, len(keys), func(ctx context.Context, i int) {
+		if sent[i].Next() != 0 {
+			_, errs[i] = s.Store.Apply(ctx, heads[i], task.Swept{Version: heads[i].Version, Woke: sent[i]})
+		}
+	})
+
+	for i, key := range keys {
+		s.Seen++
+		if due := calls[i].debts.Next(); due != 0 {
+			s.Overdue = max(s.Overdue, now.Sub(due))
+		}
+		if sent[i].Next() != 0 {
+			s.Woken++
+		}
+		if errs[i] != nil || sent[i] != calls[i].debts {
+			s.Failed++
+		}
+		if errs[i] != nil {
+			s.Log.ErrorContext(ctx, "task not swept", "caller", key.Caller, "task", key.ID, "error", errs[i])
+		}
+	}
+}
+
+// toWake returns the debts of h for which a sweep sends wake-ups.
+func toWake(h *task.Head, now, horizon task.Time) task.Due {
+	if h.SweepAt == 0 || h.SweepAt > horizon {
+		return task.Due{} // the index lags
+	}
+	// A lease's holder is at work. Marking the head would also fail the condition of its next write.
+	return within(h.Unattended(now), horizon)
+}
+
+// each calls f for 0 to n-1, a few at a time.
+func each(ctx context.Context, n int, f func(ctx context.Context, i int)) {
+	var g errgroup.Group
+	g.SetLimit(sweepParallel)
+	for i := range n {
+		g.Go(func() error {
+			ctx, cancel := context.WithTimeout(ctx, taskLimit)
+			defer cancel()
+			f(ctx, i)
+			return nil
+		})
+	}
+	_ = g.Wait()
+}

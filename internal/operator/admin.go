@@ -1,0 +1,123 @@
+// Package operator is what a person on call can see of a deployment and do to it. The command line and the
+// console both work through a Desk.
+//
+// The json tags are the output of `--json`, which scripts rely on: add to them, and change none.
+package operator
+
+import (
+	"context"
+	"encoding/json"
+	"time"
+
+	"github.com/onceward/onceward/internal/task"
+)
+
+// Admin reads and acts on the tasks of every caller. Errors meant for the operator are *task.Refusal.
+type Admin interface {
+	List(ctx context.Context, f Filter) (Page, error)
+	Show(ctx context.Context, ref Ref) (Report, error)
+	// Tree returns the whole delegation tree that the task is part of.
+	Tree(ctx context.Context, ref Ref) (Node, error)
+	// Act records the action in the task's journal and returns the task as it then is.
+	Act(ctx context.Context, a Action) (Summary, error)
+}
+
+// Ref names a task.
+type Ref struct {
+	// Caller may be left out if only one caller has a task with this ID.
+	Caller string `json:"caller,omitempty"`
+	// ID is the task's ID, or the messageId that made it.
+	ID string `json:"id"`
+}
+
+// Filter selects tasks. Its zero value is the latest of all callers.
+type Filter struct {
+	Caller string     `json:"caller,omitempty"`
+	State  task.State `json:"state,omitempty"`
+	Parked bool       `json:"parked,omitempty"`
+	// Limit is the page's size, at most MaxPage. Default 50.
+	Limit int `json:"limit,omitempty"`
+	// Cursor is the Next of the page before.
+	Cursor string `json:"cursor,omitempty"`
+}
+
+// MaxPage is the most tasks that one page holds.
+const MaxPage = 200
+
+// Page is part of a list. It may be short, even empty, and still have a Next.
+type Page struct {
+	Tasks []Summary `json:"tasks"`
+	Next  string    `json:"next,omitempty"`
+}
+
+// Summary is what a task's head says.
+type Summary struct {
+	Caller    string     `json:"caller"`
+	ID        string     `json:"id"`
+	ContextID string     `json:"contextId"`
+	State     task.State `json:"state"`
+	// Doing says in a few words what the task is at, or waits for.
+	Doing     string    `json:"doing,omitempty"`
+	Fence     int64     `json:"fence"`
+	Seq       int64     `json:"seq"`
+	Attempts  int       `json:"attempts"`
+	CreatedAt time.Time `json:"createdAt"`
+	UpdatedAt time.Time `json:"updatedAt"`
+	NextRunAt time.Time `json:"nextRunAt,omitzero"`
+	ExpiresAt time.Time `json:"expiresAt,omitzero"`
+	// Expired is set when only the tombstone is left.
+	Expired  bool    `json:"expired,omitempty"`
+	Parked   *Parked `json:"parked,omitempty"`
+	ParentID string  `json:"parentId,omitempty"`
+}
+
+// Parked says why a task waits for a person, and what that person can do.
+type Parked struct {
+	Reason task.ParkReason `json:"reason"`
+	Step   string          `json:"step,omitempty"`
+	Key    string          `json:"key,omitempty"`
+	Since  time.Time       `json:"since"`
+	// SettlesAt is the time from which the step can be resolved as not done.
+	SettlesAt    time.Time `json:"settlesAt,omitzero"`
+	Attempts     int       `json:"attempts"`
+	AgentVersion string    `json:"agentVersion,omitempty"`
+	// Next is the action that fits, and Advice says why.
+	Next   Verb   `json:"next"`
+	Advice string `json:"advice"`
+	// Divergence is set if the reason is task.ParkDiverged. A list gives only its At and the first few of its Unreached.
+	Divergence *Divergence `json:"divergence,omitempty"`
+}
+
+// Verb is a kind of action.
+type Verb string
+
+// The verbs.
+const (
+	Redrive   Verb = "redrive"
+	Resolve   Verb = "resolve"
+	Accept    Verb = task.AcceptVerb
+	Cancel    Verb = "cancel"
+	Redeliver Verb = "redeliver"
+)
+
+// AtFence reports whether the verb acts on a parked task, and only at the fence where the operator saw it.
+func (v Verb) AtFence() bool { return v == Redrive || v == Resolve || v == Accept }
+
+// Action is something that an operator does to a task.
+type Action struct {
+	Ref
+	Verb Verb   `json:"verb"`
+	Who  string `json:"who"`
+	Why  string `json:"why,omitempty"`
+	// Fence is the fence at which the operator saw the task parked. Redrive, resolve and accept need it.
+	Fence int64 `json:"fence,omitempty"`
+
+	// Step, with either Result or NotDone, is what resolve records.
+	Step    string          `json:"step,omitempty"`
+	Result  json.RawMessage `json:"result,omitempty"`
+	NotDone bool            `json:"notDone,omitempty"`
+
+	// Subscription and From narrow a redeliver. Without them, every subscription gets what it lacks.
+	Subscription string `json:"subscription,omitempty"`
+	From         int64  `json:"from,omitempty"`
+}

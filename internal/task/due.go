@@ -1,0 +1,111 @@
+package task
+
+import (
+	"math"
+	"time"
+)
+
+// Due holds the times from which a task needs each kind of attention. Zero means that none is owed.
+type Due struct {
+	// Run is owed to the worker: a run, a timer, an errand, or tidying up after the task has ended.
+	Run Time
+	// Deliver is owed to the webhook function.
+	Deliver Time
+}
+
+// Next returns the time of the earliest debt.
+func (d Due) Next() Time { return Earliest(d.Run, d.Deliver) }
+
+// Owed derives the task's debts from its state, so no write can change one without the other.
+// The end of a lease is one of them.
+func (h *Head) Owed() Due { return h.Unattended(math.MaxInt64) }
+
+// Unattended returns the debts that nobody is working on: it leaves out the leases that still hold at now.
+func (h *Head) Unattended(now Time) Due {
+	debts := Due{Run: Earliest(h.LinkWork.At, h.Retention.TidyAt), Deliver: h.deliveryOwed(now)}
+	if h.Lease.Until <= now {
+		debts.Run = Earliest(debts.Run, h.RunOwed())
+	}
+	return debts
+}
+
+// RunOwed returns the time from which the task can be claimed, or zero.
+func (h *Head) RunOwed() Time {
+	if h.leased() {
+		return h.Lease.Until
+	}
+	return h.RunAt
+}
+
+// recordDue says which wake-ups the change causes and where it leaves the task in the due index.
+func (d *decision) recordDue() {
+	was, h := &d.before.Head, &d.Head
+	// The end of a lease is no reason to wake: its holder is at work, and the sweep notices if it dies.
+	before, after := was.Unattended(0), h.Unattended(0)
+	if after.Run != before.Run || d.worked {
+		d.Wake.Run = after.Run
+	}
+	if after.Deliver != before.Deliver {
+		d.Wake.Deliver = after.Deliver
+	}
+	switch owed := h.Owed(); {
+	case owed == was.Owed() && after == before && !d.worked:
+	case owed != after:
+		h.SweepAt, h.Sweeps = Earliest(h.SweepAt, owed.Next()), 0
+	default:
+		h.SweepAt, h.Sweeps = owed.Next(), 0
+	}
+}
+
+// retain starts retention once the task has ended and nothing is owed to anyone.
+func (d *decision) retain() {
+	h := &d.Head
+	if h.Retained() || !h.State.Ended() || h.Parked != nil || h.Owed().Next() != 0 {
+		return
+	}
+	h.Retention.ExpiresAt, h.Retention.ForgetAt = d.policy.Retain(h.KeyTime, d.now)
+	if h.Pages > 0 || h.Contested {
+		h.Retention.TidyAt = d.now
+	}
+}
+
+// Tidied records that every page and note has its TTL.
+type Tidied struct{}
+
+func (Tidied) decide(d *decision) error {
+	d.Write = d.Head.Retention.TidyAt != 0
+	d.Head.Retention.TidyAt = 0
+	return nil
+}
+
+// Swept records that the sweep has sent wake-ups for the debts it saw. Each time it waits twice as long
+// before the next, so that a backlog does not multiply wake-ups.
+type Swept struct {
+	// Version is that of the head which the sweep read.
+	Version int64
+	// Woke holds the debts for which it sent a wake-up.
+	Woke Due
+}
+
+func (c Swept) decide(d *decision) error {
+	const maxDoublings = 6
+	h := &d.Head
+	if h.Version != c.Version {
+		return nil
+	}
+	h.SweepAt = max(d.now, c.Woke.Run, c.Woke.Deliver).Add(d.policy.Sweep * time.Duration(2<<min(h.Sweeps, maxDoublings)))
+	// A debt that was too far off to be woken keeps its own time.
+	owed := h.Owed()
+	if c.Woke.Run == 0 {
+		h.SweepAt = Earliest(h.SweepAt, owed.Run)
+	}
+	if c.Woke.Deliver == 0 {
+		h.SweepAt = Earliest(h.SweepAt, owed.Deliver)
+	}
+	if h.Lease.Until > d.now {
+		h.SweepAt = Earliest(h.SweepAt, h.Lease.Until)
+	}
+	h.Sweeps++
+	d.Write = true
+	return nil
+}

@@ -1,0 +1,97 @@
+package testkit
+
+import (
+	"context"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/onceward/onceward/internal/api"
+	"github.com/onceward/onceward/internal/engine"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/store/embedded"
+	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/pkg/agent"
+)
+
+// This part of the package is a test bench for one deployment: the real service, store and runner on an embedded
+// registry, under a clock and wake-ups that the test controls.
+
+// Key is the task that the rig's methods act on.
+var Key = task.Key{Caller: "acme", ID: "t-1"}
+
+// Rig is one deployment.
+type Rig struct {
+	T       testing.TB
+	Store   *store.Store
+	Service *api.Service
+	Runner  *engine.Runner
+
+	now     atomic.Int64
+	dead    atomic.Bool
+	mu      sync.Mutex
+	onWrite func(w store.Write, apply func() error) error
+}
+
+// NewRig returns a rig that runs f, with the default policy and a clock that stands still.
+func NewRig(t testing.TB, f agent.Func) *Rig {
+	t.Helper()
+	file, err := embedded.Open(filepath.Join(t.TempDir(), "tasks.db"), embedded.Options{NoSync: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = file.Close() })
+	return NewRigOn(t, file, f)
+}
+
+// NewRigOn is New on a given registry.
+func NewRigOn(t testing.TB, reg store.Registry, f agent.Func) *Rig {
+	r, log := &Rig{T: t}, slog.New(slog.DiscardHandler)
+	r.now.Store(time.Now().UnixMilli())
+	r.Store = &store.Store{Registry: tapped{reg, r}, Policy: task.DefaultPolicy(), Now: func() time.Time { return time.UnixMilli(r.now.Load()) }}
+	r.Service = &api.Service{Store: r.Store, Log: log}
+	r.Runner = &engine.Runner{Store: r.Store, Agent: agent.Agent{Run: f, Version: "v1"}, Namespace: "test", Log: log}
+	return r
+}
+
+// Pass moves the clock on.
+func (r *Rig) Pass(d time.Duration) { r.now.Add(d.Milliseconds()) }
+
+// OnWrite puts f in the way of every write. Nil takes it out.
+func (r *Rig) OnWrite(f func(w store.Write, apply func() error) error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.onWrite = f
+}
+
+// Kill makes every write fail from now until the next Wake, as if the run's process had died.
+func (r *Rig) Kill() {
+	r.dead.Store(true)
+	r.OnWrite(func(store.Write, func() error) error { return store.ErrClosed })
+}
+
+type tapped struct {
+	store.Registry
+	rig *Rig
+}
+
+func (t tapped) Create(ctx context.Context, w store.Write) error {
+	return t.through(w, func() error { return t.Registry.Create(ctx, w) })
+}
+
+func (t tapped) Commit(ctx context.Context, w store.Write, want store.Condition) error {
+	return t.through(w, func() error { return t.Registry.Commit(ctx, w, want) })
+}
+
+func (t tapped) through(w store.Write, apply func() error) error {
+	t.rig.mu.Lock()
+	f := t.rig.onWrite
+	t.rig.mu.Unlock()
+	if f == nil {
+		return apply()
+	}
+	return f(w, apply)
+}

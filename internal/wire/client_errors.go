@@ -1,0 +1,51 @@
+package wire
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+)
+
+// ErrUnusable says that a server cannot be called as it is configured, however often one tries.
+var ErrUnusable = errors.New("the server cannot be used")
+
+// HTTPError is a response that is no success.
+type HTTPError struct {
+	Status     int
+	RetryAfter time.Duration
+	// A2A is the error in the body, if it had one.
+	A2A *Error
+}
+
+func (e *HTTPError) Error() string {
+	if e.A2A != nil {
+		return "the server answered " + Quote(e.A2A.Text)
+	}
+	return fmt.Sprintf("the server answered HTTP %d", e.Status)
+}
+
+// RefusalOf returns the A2A error with which a server has turned a request down for good, or nil.
+// An internal error is none, since the work may have started; nor is a lack of credentials, which can be mended.
+func RefusalOf(err error) *Error {
+	e, ok := errors.AsType[*HTTPError](err)
+	if !ok || e.A2A == nil || e.Status >= 500 {
+		return nil
+	}
+	switch e.A2A.Kind {
+	case ParseError, InvalidRequest, MethodNotFound, InvalidParams, TaskNotFound, NotCancelable,
+		PushUnsupported, Unsupported, WrongMediaType, VersionUnsupported:
+		return e.A2A
+	}
+	return nil
+}
+
+// NotTaken reports whether the server has certainly not acted on the request, and how long it asks to wait.
+func NotTaken(err error) (time.Duration, bool) {
+	if e, ok := errors.AsType[*HTTPError](err); ok {
+		return e.RetryAfter, e.Status == http.StatusTooManyRequests || e.Status == http.StatusUnauthorized || e.Status == http.StatusForbidden
+	}
+	op, ok := errors.AsType[*net.OpError](err)
+	return 0, ok && op.Op == "dial"
+}

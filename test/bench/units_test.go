@@ -1,0 +1,122 @@
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/aws/aws-lambda-go/events"
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/uuid"
+
+	"github.com/onceward/onceward/internal/engine"
+	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit/storetest"
+	"github.com/onceward/onceward/pkg/agent"
+	"github.com/onceward/onceward/pkg/serverless"
+)
+
+// bill is what each part of a task's life costs.
+type bill struct {
+	Send, DuplicateLive, GetLive, Run, DuplicateEnded, GetEnded usage
+}
+
+// effects are a task's steps, each with a result of 100 bytes. They are unlike each other, since the journal is compressed.
+var effects = []struct{ name, result string }{
+	{"reserve-funds", `{"hold":"7d1f0c52-93ab-4e68-b7f4-5a20c9e1d386","account":"DE89370400440532013000","balance":4817233}`},
+	{"pay/ORD-2026-0481937", `{"id":"re_3QkT8vL2eZvKYlo21xW9aB4cD7fGh5","status":"succeeded","amountCents":12950,"currency":"EUR"}`},
+	{"notify-customer", `{"messageId":"0100019b4c7e2f6a-c83d51be","to":"m.lindqvist@example.com","queued":"2026-12-01T09:14"}`},
+}
+
+// threeEffects is the dearest task of three one-write steps: unlike a record, an effect keeps its input's digest.
+func threeEffects(ctx context.Context, _ agent.Task) error {
+	for _, e := range effects {
+		do := func(context.Context, agent.Key, string) (json.RawMessage, error) {
+			return json.RawMessage(e.result), nil
+		}
+		if _, err := (agent.Effect[string, json.RawMessage]{KeyTTL: 24 * time.Hour, Do: do}).Once(ctx, e.name, e.name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// billTask takes one task through the handlers of send and the worker, and logs the units of each request.
+func billTask(t testing.TB) (b bill) {
+	for _, e := range effects {
+		if len(order) != 200 || len(e.result) != 100 {
+			t.Fatalf("the message has %d bytes and the result of %s %d, want 200 and 100", len(order), e.name, len(e.result))
+		}
+	}
+	m := newMeter(t)
+	p := newInProcess(t, m.url, storetest.TableName(t))
+	m.tap.Reset()
+	send := p.sendHandler()
+	var worker func(context.Context, json.RawMessage) (json.RawMessage, error)
+	p.construct("WorkerFunction", func() (err error) {
+		worker, err = serverless.Worker(t.Context(), serverless.WorkerConfig{Agent: agent.Agent{Run: threeEffects, Version: "3f9c2ab71e04"}})
+		return err
+	})
+	// A key's time is stored, so a UUIDv7 costs a little more than a random one.
+	key := uuid.Must(uuid.NewV7()).String()
+	id := task.IDForMessage(key)
+	sendEvent, getEvent := p.sendEvent(key), p.rpc("GetTask", `{"id":"`+id+`"}`)
+	var log []string
+	take := func(part string) usage {
+		u, lines := m.take()
+		for _, line := range lines {
+			log = append(log, part+": "+line)
+		}
+		return u
+	}
+	call := func(part string, event *events.APIGatewayProxyRequest, want string) usage {
+		p.invoke(send, event, want)
+		return take(part)
+	}
+
+	b.Send = call("send", &sendEvent, `"replayed":false`)
+	b.DuplicateLive = call("duplicate", &sendEvent, `"replayed":true`)
+	b.GetLive = call("get", &getEvent, "TASK_STATE_SUBMITTED")
+	wakeup, err := json.Marshal(events.SQSEvent{Records: []events.SQSMessage{
+		{EventSource: "aws:sqs", MessageId: "1", Body: engine.WakeupBody(task.Key{Caller: inProcessCaller, ID: id})},
+	}})
+	p.check(err)
+	_, err = worker(t.Context(), wakeup)
+	p.check(err)
+	b.Run = take("run")
+	b.DuplicateEnded = call("duplicate after the end", &sendEvent, `"replayed":true`)
+	b.GetEnded = call("get after the end", &getEvent, "TASK_STATE_COMPLETED")
+	t.Log("\n" + strings.Join(log, "\n"))
+	return b
+}
+
+func TestUnitsOfAThreeStepTask(t *testing.T) {
+	want := bill{
+		Send:           usage{Writes: 1, WriteUnits: 3, Records: 1, Wakeups: 1},
+		DuplicateLive:  usage{Writes: 1, WriteUnits: 1},
+		GetLive:        usage{Reads: 1, ReadUnits: 1},
+		Run:            usage{Reads: 1, ReadUnits: 1, Writes: 5, WriteUnits: 13, Records: 6},
+		DuplicateEnded: usage{Reads: 1, ReadUnits: 1, Writes: 1, WriteUnits: 1},
+		GetEnded:       usage{Reads: 2, ReadUnits: 2},
+	}
+	if diff := cmp.Diff(want, billTask(t)); diff != "" {
+		t.Errorf("the cost model in docs/performance.md rests on these counts (-want +got):\n%s", diff)
+	}
+}
+
+func BenchmarkUnits(b *testing.B) {
+	got := billTask(b)
+	count := func(measure string, n int, goal target) {
+		report(b, row{measure: measure, value: figure{amount: float64(n)}, target: goal})
+	}
+	count("DynamoDB requests of a new send", got.Send.requests(), exactly(1))
+	count("requests of a duplicate send, live task", got.DuplicateLive.requests(), exactly(1))
+	count("requests of a get, live task", got.GetLive.requests(), exactly(1))
+	count("requests of a duplicate send, ended task", got.DuplicateEnded.requests(), exactly(2))
+	count("requests of a get, ended task", got.GetEnded.requests(), exactly(2))
+	count("writes of a three-step task", got.Send.Writes+got.Run.Writes, exactly(3+3))
+	count("reads of a three-step task", got.Send.Reads+got.Run.Reads, exactly(1))
+	count("write units of a three-step task, indexes included", got.Send.WriteUnits+got.Run.WriteUnits, atMost(20))
+}

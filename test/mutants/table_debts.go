@@ -1,0 +1,53 @@
+package main
+
+// debts see to it that what a task is owed gets done.
+var debts = []mutant{
+	{
+		guarantee: "G5", safeguard: "the write that makes a debt sets the due marker",
+		file: "internal/store/layout.go", test: simulation,
+		snippet:     "DueAt: h.SweepAt, ",
+		replacement: "",
+	},
+	{
+		guarantee: "G5", safeguard: "the end of a lease is a debt",
+		file: "internal/task/due.go", test: simulation,
+		snippet:     "return h.Unattended(math.MaxInt64)",
+		replacement: "return h.Unattended(min(0, math.MaxInt64))",
+	},
+	{
+		guarantee: "G7", safeguard: "each event makes its delivery owed",
+		file: "internal/task/decide.go", test: simulation,
+		snippet:     "d.oweEvent()",
+		replacement: "",
+	},
+	{
+		guarantee: "G7", safeguard: "the cursor moves only past what the receiver has taken",
+		file: "internal/webhook/deliver_shift.go", test: simulation,
+		snippet:     "receipt.Error, receipt.Gone,",
+		replacement: "receipt.Delivered = r.event.Seq\nreceipt.Error, receipt.Gone,",
+	},
+	{
+		guarantee: "G7", safeguard: "the cursor is stored, and the next deliverer starts from it",
+		file: "internal/task/delivery.go", test: simulation,
+		snippet:     "Cursor{Number: c.Number, Delivered: r.Delivered}",
+		replacement: "Cursor{Number: c.Number, Delivered: d.Head.Seq}",
+	},
+	{
+		guarantee: "G9", safeguard: "a child's last commit owes its parent the result",
+		file: "internal/task/decide.go", test: simulation,
+		snippet:     "if h.OwesParent() {",
+		replacement: "if false {",
+	},
+	{
+		guarantee: "G9", safeguard: "a child's result is copied into a parent that is parked",
+		file: "internal/engine/link_work.go", test: simulation,
+		snippet:     "err == nil && !parent.State.Ended()",
+		replacement: "err == nil && !parent.State.Ended() && parent.Parked == nil",
+	},
+	{
+		guarantee: "G9", safeguard: "a remote child's result is copied into a parent that is parked",
+		file: "internal/engine/link_work.go", test: test{"internal/engine", "TestASilentPeerParksTheParentAndIsStillHeard"},
+		snippet:     "case link.Kind == task.RemoteLink && (",
+		replacement: "case r.from.Parked == nil && link.Kind == task.RemoteLink && (",
+	},
+}

@@ -1,0 +1,137 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/task"
+)
+
+// table models DynamoDB: conditions, a due index that lags, and a TTL that deletes item by item, late.
+// It is a registry only as far as the judge reads it.
+type table struct {
+	store.Registry
+	heads map[task.Key]store.HeadItem
+	pages map[task.Key]map[int]store.Page
+	notes map[task.Key]map[string]store.Note
+	// indexed is the due index, with the version that each entry has caught up to.
+	indexed map[task.Key]store.HeadItem
+}
+
+func newTable() *table {
+	return &table{
+		heads: map[task.Key]store.HeadItem{}, indexed: map[task.Key]store.HeadItem{},
+		pages: map[task.Key]map[int]store.Page{}, notes: map[task.Key]map[string]store.Note{},
+	}
+}
+
+func (t *table) create(w store.Write) error {
+	if current, ok := t.heads[w.Head.Key]; ok {
+		return &store.Conflict{Current: current}
+	}
+	t.put(w)
+	return nil
+}
+
+func (t *table) commit(w store.Write, want store.Condition) error {
+	current, ok := t.heads[w.Head.Key]
+	if !ok {
+		return store.ErrNotFound
+	}
+	if current.Version != want.Version || (want.Fence != 0 && current.Fence != want.Fence) {
+		return &store.Conflict{Current: current}
+	}
+	t.put(w)
+	return nil
+}
+
+func (t *table) put(w store.Write) {
+	key := w.Head.Key
+	t.heads[key] = w.Head
+	for _, p := range w.Pages {
+		if t.pages[key] == nil {
+			t.pages[key] = map[int]store.Page{}
+		}
+		t.pages[key][p.Number] = p
+	}
+}
+
+func (t *table) Load(_ context.Context, key task.Key) (store.HeadItem, error) {
+	head, ok := t.heads[key]
+	if !ok {
+		return head, store.ErrNotFound
+	}
+	return head, nil
+}
+
+func (t *table) Pages(_ context.Context, key task.Key, from, to int) (data [][]byte, err error) {
+	for n := from; n < to; n++ {
+		p, ok := t.pages[key][n]
+		if !ok {
+			return nil, store.ErrPagesGone
+		}
+		data = append(data, p.Data)
+	}
+	return data, nil
+}
+
+func (t *table) addNote(key task.Key, n store.Note) {
+	if t.notes[key] == nil {
+		t.notes[key] = map[string]store.Note{}
+	}
+	t.notes[key][n.ID] = n
+}
+
+func (t *table) expire(key task.Key, ttl task.Time) {
+	for number, p := range t.pages[key] {
+		p.TTL = task.Earliest(p.TTL, ttl)
+		t.pages[key][number] = p
+	}
+	for id, n := range t.notes[key] {
+		n.TTL = task.Earliest(n.TTL, ttl)
+		t.notes[key][id] = n
+	}
+}
+
+func (t *table) index(head store.HeadItem) {
+	if head.Version > t.indexed[head.Key].Version {
+		t.indexed[head.Key] = head
+	}
+}
+
+func (t *table) due(until task.Time) (keys []task.Key) {
+	for key, head := range t.indexed {
+		if head.DueAt != 0 && head.DueAt <= until {
+			keys = append(keys, key)
+		}
+	}
+	slices.SortFunc(keys, func(a, b task.Key) int { return cmp.Or(cmp.Compare(a.Caller, b.Caller), cmp.Compare(a.ID, b.ID)) })
+	return keys
+}
+
+// owes reports whether any head is in the due index, or will be.
+func (t *table) owes() bool {
+	for _, head := range t.heads {
+		if head.DueAt != 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// reap deletes what is past its TTL. Odd pages go at once, and the rest late.
+func (t *table) reap(late time.Duration) {
+	now := task.At(time.Now())
+	past := func(ttl task.Time, late time.Duration) bool { return ttl != 0 && ttl.Add(late) <= now }
+	maps.DeleteFunc(t.heads, func(_ task.Key, h store.HeadItem) bool { return past(h.TTL, late) })
+	for _, pages := range t.pages {
+		maps.DeleteFunc(pages, func(n int, p store.Page) bool { return past(p.TTL, late*time.Duration(1-n%2)) })
+	}
+	for _, notes := range t.notes {
+		maps.DeleteFunc(notes, func(_ string, n store.Note) bool { return past(n.TTL, late) })
+	}
+}
