@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/onceward/onceward/examples/procurement"
-	"github.com/onceward/onceward/internal/rig"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -126,8 +126,8 @@ func TestFaultsOfTheServicesRepeatNothing(t *testing.T) {
 			rec := r.Settle()
 			r.Want(rec, task.Completed)
 			equal(t, "done", w.done(), untouched("bought 1 KEY-1", "mailed desk@example.com: Equipment"))
-			if took := rec.StatusAt.Sub(rec.CreatedAt); took < tc.waits || rig.LastFault(rec).Error == "" {
-				t.Errorf("the task took %s, with the fault %+v", took, rig.LastFault(rec))
+			if took := rec.StatusAt.Sub(rec.CreatedAt); took < tc.waits || testkit.LastFault(rec).Error == "" {
+				t.Errorf("the task took %s, with the fault %+v", took, testkit.LastFault(rec))
 			}
 		})
 	}
@@ -178,7 +178,7 @@ func TestWhatIsRefusedAtTheStart(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "mail service's URL") {
 		t.Errorf("a URL without a scheme: %v", err)
 	}
-	r := rig.New(t, newWorld(t).agent.Run)
+	r := testkit.NewRig(t, newWorld(t).agent.Run)
 	r.Send(agent.Data(1))
 	r.Want(r.Settle(), task.Rejected)
 }

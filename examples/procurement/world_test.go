@@ -17,8 +17,8 @@ import (
 
 	"github.com/onceward/onceward/examples/procurement"
 	"github.com/onceward/onceward/examples/procurement/demo"
-	"github.com/onceward/onceward/internal/registry"
-	"github.com/onceward/onceward/internal/rig"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/testkit"
 	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/ddbregistry"
@@ -82,10 +82,10 @@ func (w *world) ok(err error) {
 }
 
 // start sends the request to a deployment on DynamoDB Local.
-func (w *world) start() *rig.Rig {
+func (w *world) start() *testkit.Rig {
 	table := storetest.TableName(w.t)
 	w.ok(ddbregistry.CreateTable(w.t.Context(), w.db, table))
-	r := rig.On(w.t, registry.Of(ddbregistry.New(w.db, table)), w.agent.Run)
+	r := testkit.NewRigOn(w.t, store.RegistryOf(ddbregistry.New(w.db, table)), w.agent.Run)
 	r.Send(agent.Text("We need 2 docks and 3 monitors."))
 	return r
 }
