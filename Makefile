@@ -37,7 +37,7 @@ lint:
 mutants:
 	@go run ./test/with go run ./test/mutants $(MUTANTFLAGS)
 
-# What `make test` holds later versions to: see docs/compatibility.md.
+# What `make test` holds later versions to: see docs/architecture.md.
 .PHONY: baseline fixtures
 baseline:
 	go test ./test/compat -run Baseline -rewrite

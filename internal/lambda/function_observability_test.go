@@ -56,10 +56,10 @@ func (s *story) holdsNoContent(t *testing.T) {
 }
 
 func (s *story) linesNameTheirTask(t *testing.T) {
-	manual := string(must(os.ReadFile("../../docs/observability.md")))
+	manual := string(must(os.ReadFile("../../docs/runbook.md")))
 	for _, l := range s.lines {
 		if !strings.Contains(manual, "`"+l.Msg+"`") {
-			t.Errorf("docs/observability.md lacks the line %q", l.Msg)
+			t.Errorf("docs/runbook.md lacks the line %q", l.Msg)
 		}
 		switch {
 		case l.Msg == "swept", l.Msg == "request" && l.State == "":
@@ -134,7 +134,7 @@ func (s *story) metricsAreThoseNamed(t *testing.T) {
 	body := must(testkit.Properties[struct{ DashboardBody string }](template, "Dashboard")).DashboardBody
 	for where, names := range map[string][]string{
 		"the dashboard":         named(regexp.QuoteMeta(ours)+`(?:", "|\\",Cause\} MetricName=\\")(\w+)`, body),
-		"docs/observability.md": named("(?m)^\\| `(\\w+)` \\| (?:Count|Milliseconds) ", string(must(os.ReadFile("../../docs/observability.md")))),
+		"docs/runbook.md": named("(?m)^\\| `(\\w+)` \\| (?:Count|Milliseconds) ", string(must(os.ReadFile("../../docs/runbook.md")))),
 	} {
 		if diff := cmp.Diff(emitted, names); diff != "" {
 			t.Errorf("the metrics in %s (-emitted +named):\n%s", where, diff)
