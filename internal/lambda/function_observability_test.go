@@ -133,7 +133,7 @@ func (s *story) metricsAreThoseNamed(t *testing.T) {
 	}
 	body := must(testkit.Properties[struct{ DashboardBody string }](template, "Dashboard")).DashboardBody
 	for where, names := range map[string][]string{
-		"the dashboard":         named(regexp.QuoteMeta(ours)+`(?:", "|\\",Cause\} MetricName=\\")(\w+)`, body),
+		"the dashboard":   named(regexp.QuoteMeta(ours)+`(?:", "|\\",Cause\} MetricName=\\")(\w+)`, body),
 		"docs/runbook.md": named("(?m)^\\| `(\\w+)` \\| (?:Count|Milliseconds) ", string(must(os.ReadFile("../../docs/runbook.md")))),
 	} {
 		if diff := cmp.Diff(emitted, names); diff != "" {
