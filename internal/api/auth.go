@@ -7,16 +7,14 @@ import (
 	"time"
 )
 
-// This part of the package names the caller of a request. Keys belong to the caller, so a name must be the same on
-// every retry, and no two parties may share one.
-
 // ErrUnauthenticated means that a request has no credentials, or wrong ones: HTTP 401. Any other error
 // from an Authenticator is a fault, HTTP 503. Neither kind holds a credential.
 var ErrUnauthenticated = errors.New("missing or invalid credentials")
 
 // An Authenticator checks credentials. It is safe for concurrent use.
 type Authenticator interface {
-	// Caller returns the name of a request's caller. It does not read the body.
+	// Caller returns the name of a request's caller. It does not read the body. Keys belong to the caller,
+	// so a name must be the same on every retry, and no two parties may share one.
 	Caller(*http.Request) (string, error)
 	// Scheme returns what the agent card should declare.
 	Scheme() Scheme

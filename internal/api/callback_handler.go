@@ -116,7 +116,7 @@ func (h *CallbackHandler) post(r *http.Request, key task.Key, secret string) (re
 		return false, err
 	}
 	change, err := h.Store.Apply(ctx, rec, task.Signalled{Signal: task.Signal{From: link.Name, State: task.Completed, Parts: parts, Request: h.Store.Nonce()}})
-	return change.Replayed, err
+	return change.Outcome == task.Replayed, err
 }
 
 // push has the worker ask a remote child for its state, if the event says that there is something to fetch.

@@ -63,7 +63,7 @@ func (s *server) extensions(card *a2a.AgentCard) []a2a.AgentExtension {
 	return append(others, wire.Extension(s.Service.Store.Policy))
 }
 
-func (c *call) extendedCard() (*a2a.AgentCard, error) {
+func (c *call) extendedCard() ([]byte, error) {
 	if c.ExtendedCard == nil {
 		// A2A 1.0 tells a capability that is not declared from one that is declared and missing.
 		kind := wire.NoExtendedCard
@@ -74,7 +74,11 @@ func (c *call) extendedCard() (*a2a.AgentCard, error) {
 	}
 	c.w.Header().Set("Cache-Control", "private, max-age=300")
 	c.w.Header().Set("Vary", "Accept, Authorization, "+APIKeyHeader)
-	return new(c.card10(*c.ExtendedCard)), nil
+	card := c.card10(*c.ExtendedCard)
+	if c.dialect == task.V10 {
+		return wire.Marshal(&card)
+	}
+	return wire.Marshal(wire.NewCard(card, c.baseURL(c.r)+"/"))
 }
 
 // card10 copies what it changes of a configured card, which requests share.

@@ -10,8 +10,11 @@ import (
 // a fixed word, so there a client that escapes every colon is understood too.
 //
 // Regular expressions would do the same, but compiling them would slow every cold start.
-func (r *route) match(path string) (url.Values, bool) {
-	if r.tenanted {
+func (r *route) match(path string, tenanted bool) (url.Values, bool) {
+	if r.path == "" {
+		return nil, false
+	}
+	if tenanted {
 		tenant, _, found := strings.Cut(strings.TrimPrefix(path, "/"), "/")
 		if !found || tenant == "" || path[0] != '/' {
 			return nil, false

@@ -14,12 +14,16 @@ func TestRoutesMatchAsTheirRegularExpressionsDo(t *testing.T) {
 	piece := rapid.SampledFrom([]string{"", "", "/", "/t", "a", ":", "%3A", "%3a", "%2F", "/tasks/", "/pushNotificationConfigs", "cancel", ":subscribe"})
 	noise := rapid.Map(rapid.SliceOfN(piece, 0, 3), func(pieces []string) string { return strings.Join(pieces, "") })
 	name := regexp.MustCompile(`\{(\w+)\}`)
-	for _, r := range routes {
+	for i := range 2 * len(methods) {
+		r, tenanted := methods[i/2].route, i%2 == 1
+		if r.path == "" {
+			continue
+		}
 		source := name.ReplaceAllString(r.path, `(?P<$1>.+)`)
 		if r.verb == http.MethodPost {
 			source = strings.Replace(source, ":", "(?::|%3[Aa])", 1)
 		}
-		if r.tenanted {
+		if tenanted {
 			source = "/[^/]+" + source
 		}
 		pattern := regexp.MustCompile("^" + source + "$")
@@ -32,7 +36,7 @@ func TestRoutesMatchAsTheirRegularExpressionsDo(t *testing.T) {
 				value, _ := url.PathUnescape(found[i])
 				want.Set(pattern.SubexpNames()[i], value)
 			}
-			if got, ok := r.match(path); ok != (found != nil) || got.Encode() != want.Encode() {
+			if got, ok := r.match(path, tenanted); ok != (found != nil) || got.Encode() != want.Encode() {
 				t.Fatalf("%s against %s: got %v, %v, want %v, %v", path, pattern, got, ok, want, found != nil)
 			}
 		})

@@ -2,21 +2,15 @@ package api
 
 import (
 	"cmp"
-	"context"
 	"slices"
+
+	"github.com/a2aproject/a2a-go/v2/a2a"
 
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/wire"
 )
 
-// key returns the key of the caller's task with that ID.
-func (c *call) key(taskID string) task.Key {
-	c.about(taskID)
-	return task.Key{Caller: c.caller, ID: taskID}
-}
-
-// setPush stores a push config. This and the other push methods leave the task's ID in c.taskID.
-func (c *call) setPush(ctx context.Context) (*task.Subscription, error) {
+func (c *call) setPush() ([]byte, error) {
 	req, err := wire.ParsePushSet(c.dialect, c.params)
 	key := c.key(cmp.Or(c.pathTaskID, req.TaskID))
 	if err != nil {
@@ -25,15 +19,28 @@ func (c *call) setPush(ctx context.Context) (*task.Subscription, error) {
 	if req.TaskID != "" && req.TaskID != key.ID {
 		return nil, task.Invalid("The body's taskId is not the one in the path. Give the same one, or leave it out of the body.").In("taskId")
 	}
-	if err := cmp.Or(wire.CheckTaskID("taskId", key.ID), c.checkWebhook(req.Subscription, "")); err != nil {
+	if err := wire.CheckTaskID("taskId", key.ID); err != nil {
 		return nil, err
 	}
-	return req.Subscription, c.Service.Subscribe(ctx, key, *req.Subscription)
+	if refusal := c.checkWebhook(req.Subscription, ""); refusal != nil {
+		return nil, refusal
+	}
+	if err := c.Service.Subscribe(c.r.Context(), key, *req.Subscription); err != nil {
+		return nil, err
+	}
+	return c.pushConfig(req.Subscription)
+}
+
+func (c *call) pushConfig(s *task.Subscription) ([]byte, error) {
+	if c.dialect == task.V10 {
+		return wire.Marshal(wire.NewPush10(c.taskID, s))
+	}
+	return wire.Marshal(wire.NewPush0(c.dialect, c.taskID, s))
 }
 
 // getPush returns the config that is named. Before A2A 1.0 a request may name none, and gets the one that
 // 0.1 set or else the oldest.
-func (c *call) getPush(ctx context.Context) (*task.Subscription, error) {
+func (c *call) getPush() ([]byte, error) {
 	q, err := wire.ParsePushQuery(c.dialect, c.params)
 	if err != nil {
 		return nil, err
@@ -42,31 +49,50 @@ func (c *call) getPush(ctx context.Context) (*task.Subscription, error) {
 	if q.ID == "" && c.dialect == task.V10 {
 		return nil, task.Invalid(`The request names no push config. Give its "id".`).In("id")
 	}
-	subs, _, err := c.Service.Subscriptions(ctx, key, 0, "")
+	subs, _, err := c.Service.Subscriptions(c.r.Context(), key, 0, "")
 	if err != nil {
 		return nil, err
 	}
 	switch i := slices.IndexFunc(subs, func(s task.Subscription) bool { return s.ID == cmp.Or(q.ID, wire.Subscription01) }); {
 	case i >= 0:
-		return &subs[i], nil
+		return c.pushConfig(&subs[i])
 	case q.ID == "" && len(subs) > 0:
-		return &subs[0], nil
+		return c.pushConfig(&subs[0])
 	}
 	return nil, &wire.Error{Kind: wire.TaskNotFound, Cause: wire.PushConfigUnknown, Text: "The task has no such push config. List its configs, or set one."}
 }
 
-func (c *call) listPush(ctx context.Context) (subs []task.Subscription, next string, err error) {
+func (c *call) listPush() ([]byte, error) {
 	q, err := wire.ParsePushQuery(c.dialect, c.params)
 	if err != nil {
-		return nil, "", err
+		return nil, err
 	}
-	return c.Service.Subscriptions(ctx, c.key(q.TaskID), q.Size, q.Token)
+	subs, next, err := c.Service.Subscriptions(c.r.Context(), c.key(q.TaskID), q.Size, q.Token)
+	if err != nil {
+		return nil, err
+	}
+	if c.dialect == task.V10 {
+		page := a2a.ListTaskPushConfigResponse{Configs: make([]*a2a.PushConfig, len(subs)), NextPageToken: next}
+		for i := range subs {
+			page.Configs[i] = wire.NewPush10(c.taskID, &subs[i])
+		}
+		return wire.Marshal(page)
+	}
+	configs := make([]wire.TaskPush0, len(subs))
+	for i := range subs {
+		configs[i] = wire.NewPush0(c.dialect, c.taskID, &subs[i])
+	}
+	return wire.Marshal(configs)
 }
 
-func (c *call) deletePush(ctx context.Context) error {
+func (c *call) deletePush() ([]byte, error) {
 	q, err := wire.ParsePushQuery(c.dialect, c.params)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	return c.Service.Unsubscribe(ctx, c.key(q.TaskID), q.ID)
+	nothing := "null"
+	if c.dialect == task.V10 {
+		nothing = "{}"
+	}
+	return []byte(nothing), c.Service.Unsubscribe(c.r.Context(), c.key(q.TaskID), q.ID)
 }

@@ -30,40 +30,21 @@ func (c *call) serveRPC() error {
 	}
 	req, parseErr := wire.ParseRequest(body)
 	c.id, c.params = req.ID, req.Params
-	old, isOld := methods0[req.Method]
-	switch {
-	case isOld:
-		c.method, c.dialect = req.Method, old.dialect
-	case slices.ContainsFunc(routes, func(r route) bool { return r.method == req.Method }):
-		c.method, c.dialect = req.Method, task.V10
+	i := slices.IndexFunc(methods, func(m method) bool { return m.name == req.Method })
+	if i >= 0 {
+		c.method, c.dialect = req.Method, methods[i].dialect
 	}
 	if err := cmp.Or(readErr, parseErr); err != nil {
 		return err
 	}
 	c.notification = req.ID == nil
-	if c.method == "" {
+	if i < 0 {
 		return wire.Errorf(wire.MethodNotFound, "There is no method %s. To send a message, call SendMessage or tasks/send.", wire.Quote(req.Method))
 	}
 	if err := c.negotiate(); err != nil {
 		return err
 	}
-	if stream := c.streaming(); stream != nil {
-		return stream()
-	}
-	run := old.run
-	if c.method == "ListTasks" {
-		run = (*call).list
-	} else if !isOld {
-		run = (*call).throughRPC
-	}
-	result, err := run(c)
-	switch {
-	case err != nil:
-		return err
-	case c.notification:
-		return c.reply(http.StatusNoContent, nil)
-	}
-	return c.reply(http.StatusOK, wire.Result(c.id, result))
+	return c.answer(&methods[i])
 }
 
 // maxBatch bounds the requests of a batch that are answered one by one.

@@ -19,12 +19,6 @@ import (
 	"github.com/onceward/onceward/internal/wire"
 )
 
-// This part of the package is the HTTP face of the service: routes, authentication, cards, and each version of A2A.
-//
-// A request becomes a call, with one JSON value as its parameters whichever binding brought it. A method
-// parses those with package wire and acts through call.go, which every dialect shares. Each failure is
-// returned to ServeHTTP, the one place that writes errors.
-
 // DefaultWaitLimit is just short of the five idle minutes after which a regional API Gateway endpoint cuts a reply off.
 const DefaultWaitLimit = 4*time.Minute + 30*time.Second
 
@@ -51,16 +45,13 @@ type Config struct {
 	Log *slog.Logger
 }
 
-type server struct {
-	Config
-	sdk transports
-}
+type server struct{ Config }
 
 // NewHandler returns the handler of every route.
 func NewHandler(cfg Config) http.Handler {
 	cfg.WaitLimit = cmp.Or(cfg.WaitLimit, DefaultWaitLimit)
 	cfg.Log = cmp.Or(cfg.Log, slog.Default())
-	return &server{Config: cfg, sdk: newTransports(cfg.Log)}
+	return &server{cfg}
 }
 
 type baseURLKey struct{}

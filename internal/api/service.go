@@ -9,12 +9,9 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// This part of the package is what callers can do with tasks, in no dialect. Every A2A version translates onto it.
+// Service is what callers can do with tasks, in no dialect. It is safe for concurrent use.
 //
-// Every error is a *task.Refusal, whose text is fit for the caller. Faults are logged here and become
-// UNAVAILABLE.
-
-// Service serves callers. It is safe for concurrent use.
+// Every error is a *task.Refusal, whose text is fit for the caller. Faults are logged here and become UNAVAILABLE.
 type Service struct {
 	Store *store.Store
 	Log   *slog.Logger

@@ -18,13 +18,14 @@ type Send struct {
 	ContextID    string
 	Message      task.Message
 	Subscription *task.Subscription
+	// Barred, if set, refuses the message unless it is a replay.
+	Barred *task.Refusal
 }
 
 // Sent is the task as it was once the message had been accepted.
 type Sent struct {
 	*store.Record
-	// Replayed is set when an earlier request had brought the message.
-	Replayed bool
+	Outcome task.Outcome
 }
 
 // Send makes a task, replays it or continues it. It does not wait for the task to run.
@@ -38,13 +39,13 @@ func (s *Service) Send(ctx context.Context, req Send) (Sent, error) {
 	if err != nil {
 		return Sent{}, s.refusal(ctx, cmd.Key, err)
 	}
-	return Sent{Record: rec, Replayed: change.Replayed}, nil
+	return Sent{Record: rec, Outcome: change.Outcome}, nil
 }
 
 func (req Send) command() (task.Send, error) {
 	cmd := task.Send{
 		Key: task.Key{Caller: req.Caller, ID: req.TaskID}, ContextID: req.ContextID, Message: req.Message,
-		Subscription: req.Subscription,
+		Subscription: req.Subscription, Barred: req.Barred,
 	}
 	switch {
 	case req.Dialect == task.V01:

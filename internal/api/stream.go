@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
 	"strconv"
 	"strings"
 
@@ -14,33 +13,48 @@ import (
 // fresh stands for the Last-Event-ID of a request that has none.
 const fresh = -1
 
-// streamSend accepts a message and streams its task. An error that it returns precedes the response.
-func (c *call) streamSend(req wire.Send) error {
+// sendAndStream accepts a message and streams its task. An error that it returns precedes the response.
+func (c *call) sendAndStream() ([]byte, error) {
+	if c.notification {
+		return c.sendMessage() // which gets no result, and so no stream
+	}
+	req, err := c.parseSend()
+	if err != nil {
+		return nil, err
+	}
 	seen, err := c.lastEventID()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	req.Blocking = false
-	rec, view, err := c.send(c.r.Context(), req)
+	rec, view, err := c.send(req)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if seen > rec.Seq {
 		seen = fresh // the message is accepted, so it is too late to refuse
 	}
-	return (&stream{call: c, shape: req.Dialect, rec: rec, view: view}).serve(seen)
+	(&stream{call: c, shape: req.Dialect, rec: rec, view: view}).serve(seen)
+	return nil, nil
 }
 
-// streamSubscribe streams a task that exists. An error that it returns precedes the response.
-func (c *call) streamSubscribe(taskID string) error {
-	c.about(taskID)
+// subscribe streams a task that exists. An error that it returns precedes the response.
+func (c *call) subscribe() ([]byte, error) {
+	if c.notification {
+		return c.getTask()
+	}
+	q, err := wire.ParseQuery(c.params)
+	if err != nil {
+		return nil, err
+	}
+	key := c.key(q.TaskID)
 	seen, err := c.lastEventID()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	rec, err := c.Service.Get(c.r.Context(), task.Key{Caller: c.caller, ID: taskID})
+	rec, err := c.Service.Get(c.r.Context(), key)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	s := &stream{call: c, shape: task.V10, rec: rec}
 	if c.dialect != task.V10 {
@@ -50,13 +64,14 @@ func (c *call) streamSubscribe(taskID string) error {
 	s.awaitsNews = seen == rec.Seq || (seen == fresh && s.shape == task.V10)
 	switch {
 	case seen > rec.Seq:
-		return task.Invalid("Last-Event-ID is %d, but the task's latest event is %d. Give the id of an event of this task.", seen, rec.Seq)
+		return nil, task.Invalid("Last-Event-ID is %d, but the task's latest event is %d. Give the id of an event of this task.", seen, rec.Seq)
 	case s.awaitsNews && rec.State.Ended():
 		refusal := task.Refuse(task.Terminal, "The task is %s and has no more events. Get the task to read its result.", rec.State)
-		refusal.TaskID, refusal.State = taskID, rec.State
-		return refusal
+		refusal.TaskID, refusal.State = key.ID, rec.State
+		return nil, refusal
 	}
-	return s.serve(seen)
+	s.serve(seen)
+	return nil, nil
 }
 
 func (c *call) lastEventID() (int64, error) {
@@ -87,12 +102,9 @@ type stream struct {
 	places map[string]int
 }
 
-func (s *stream) serve(seen int64) error {
+func (s *stream) serve(seen int64) {
 	s.state, s.fence = s.rec.State, s.rec.Fence
-	if s.notification {
-		return s.reply(http.StatusNoContent, nil)
-	}
-	ctx, cancel := s.waitContext(s.r.Context())
+	ctx, cancel := s.waitContext()
 	defer cancel()
 	out := s.beginEvents(cancel)
 	if err := s.follow(ctx, out, seen); err != nil && ctx.Err() == nil {
@@ -103,7 +115,6 @@ func (s *stream) serve(seen int64) error {
 			out.event("event: error\n", e.REST())
 		}
 	}
-	return nil
 }
 
 // settled reports whether the task gives the stream nothing to wait for. A2A 1.0 keeps streams open while

@@ -15,9 +15,19 @@ type Change struct {
 	Wake Due
 	// Fence, unless zero, is the fence that the stored head must still have.
 	Fence int64
-	// Replayed is set when another request had brought a send's message before.
-	Replayed bool
+	// Outcome is what became of a send's message. Of other commands, only a repeated signal has one: Replayed.
+	Outcome Outcome
 }
+
+// Outcome is what became of a message. A request that finds its own earlier write is told what that write did.
+type Outcome string
+
+// The outcomes.
+const (
+	New       Outcome = "new"       // it made the task
+	Continued Outcome = "continued" // it answered the task's question
+	Replayed  Outcome = "replayed"  // another request had brought it before
+)
 
 // Decide returns what cmd makes of t, or why it may not happen. It does not alter t.
 func Decide(t *Task, cmd Command, now Time, p Policy) (Change, error) {

@@ -135,8 +135,8 @@ func (l *life) recognises(t *rapid.T, cmd task.Command) {
 	default:
 		l.done = append(l.done, cmd)
 	}
-	if err != nil || again.Write || again.Replayed {
-		t.Fatalf("decided again, it writes: %t, is another's: %t, and fails with: %v", again.Write, again.Replayed, err)
+	if err != nil || again.Write || again.Outcome == task.Replayed {
+		t.Fatalf("decided again, it writes: %t, is another's: %t, and fails with: %v", again.Write, again.Outcome == task.Replayed, err)
 	}
 }
 

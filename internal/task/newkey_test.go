@@ -41,7 +41,7 @@ func TestAStoredKeyWithASpaceReplays(t *testing.T) {
 			Head:    Head{Key: send.Key, Version: 1, Fence: 1, Origin: origin, Digest: send.Digest, State: Submitted},
 			Journal: []Entry{{Accepted: &Accepted{Message: m, Request: 1}}},
 		}
-		if change, err := Decide(&stored, send, now, DefaultPolicy()); err != nil || !change.Replayed {
+		if change, err := Decide(&stored, send, now, DefaultPolicy()); err != nil || change.Outcome != Replayed {
 			t.Errorf("as a stored key: %+v, %v", change, err)
 		}
 	}

@@ -116,14 +116,14 @@ func (s *script) play(words []string) []string {
 	switch {
 	case err != nil:
 		return []string{err.Error()}
-	case change.Replayed:
+	case change.Outcome == Replayed:
 		return []string{fmt.Sprintf("replayed, write=%t", change.Write)}
 	case !change.Write:
 		return []string{"no write"}
 	}
 	s.task = Task{Head: change.Head, Journal: append(s.task.Journal, change.Entries...)}
-	if again, err := Decide(&s.task, cmd, s.now, s.policy); again.Write || again.Replayed || (err != nil && !errors.Is(err, ErrNotOwed)) {
-		s.t.Errorf("%s does not recognise its own success: write=%t replayed=%t err=%v", words, again.Write, again.Replayed, err)
+	if again, err := Decide(&s.task, cmd, s.now, s.policy); again.Write || again.Outcome == Replayed || (err != nil && !errors.Is(err, ErrNotOwed)) {
+		s.t.Errorf("%s does not recognise its own success: write=%t replayed=%t err=%v", words, again.Write, again.Outcome == Replayed, err)
 	}
 	switch cmd := cmd.(type) {
 	case Claim:

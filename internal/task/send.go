@@ -16,6 +16,9 @@ type Send struct {
 	Trace        Trace
 	// Parent is set when a task makes a child.
 	Parent *Parent
+	// Barred, if set, is why the deployment's rules refuse the message. Those can change between a send and its
+	// retry, so a message that was accepted before is still replayed: that stores nothing.
+	Barred *Refusal
 }
 
 func (Send) readsJournal() {}
@@ -57,7 +60,14 @@ func (c Send) decide(d *decision) error {
 		if digest != c.Digest {
 			return h.refuse(KeyConflict, "This messageId was accepted with other content. Resend the message unchanged, or give new content a new messageId.")
 		}
-		d.Replayed = accepted.Request != c.Request
+		switch {
+		case accepted.Request != c.Request:
+			d.Outcome = Replayed
+		case accepted == d.before.Journal[0].Accepted:
+			d.Outcome = New
+		default:
+			d.Outcome = Continued
+		}
 		return nil
 	}
 	if err := c.checkNewMessageID(); err != nil {
@@ -66,6 +76,10 @@ func (c Send) decide(d *decision) error {
 	if err := c.checkOpen(h, d.now); err != nil {
 		return err
 	}
+	if c.Barred != nil {
+		return c.Barred
+	}
+	d.Outcome = Continued
 	d.fence()
 	d.add(Entry{Accepted: &Accepted{Message: c.Message, Digest: c.Digest, Request: c.Request, Question: h.Question.Step, Trace: c.Trace}})
 	if err := d.subscribe(c.Subscription); err != nil {
@@ -87,6 +101,10 @@ func (c Send) register(d *decision) error {
 	if err := c.checkNewMessageID(); err != nil {
 		return err
 	}
+	if c.Barred != nil {
+		return c.Barred
+	}
+	d.Outcome = New
 	d.Head = Head{
 		Key: c.Key, Fence: 1, Origin: c.Origin, ContextID: c.ContextID, Digest: c.Digest,
 		KeyTime: c.KeyTime(), CreatedAt: d.now, RunAt: d.now,

@@ -21,7 +21,9 @@ func (c Signalled) decide(d *decision) error {
 		if s.Request != 0 && !s.sameBody(link.Last) {
 			return h.refuse(KeyConflict, "The callback has already taken another body. This one is not stored, and the agent will not see it.")
 		}
-		d.Replayed = link.Last.Request != s.Request
+		if link.Last.Request != s.Request {
+			d.Outcome = Replayed
+		}
 		return nil
 	case link.Closed && s.Request == 0:
 		return nil

@@ -51,8 +51,8 @@ func TestEveryCommandRecognisesItsOwnSuccess(t *testing.T) {
 				stored = Task{Head: change.Head, Journal: slices.Concat(stored.Journal, change.Entries)}
 			}
 			again, err := Decide(&stored, story[len(story)-1], now.Add(time.Second), DefaultPolicy())
-			if err != nil || again.Write || again.Replayed {
-				t.Errorf("decided again: write=%t, replayed=%t, %v", again.Write, again.Replayed, err)
+			if err != nil || again.Write || again.Outcome == Replayed {
+				t.Errorf("decided again: write=%t, replayed=%t, %v", again.Write, again.Outcome == Replayed, err)
 			}
 		})
 	}
@@ -74,5 +74,35 @@ func TestARunDoesNotTakeARivalsIntentForItsOwn(t *testing.T) {
 	}
 	if _, err := Decide(&stored, intend(1, 1), now, DefaultPolicy()); !errors.Is(err, ErrFenced) {
 		t.Errorf("the stale run's intent got %v, want %v", err, ErrFenced)
+	}
+}
+
+// A send has one outcome however often its request decides it, and only a replay gets past a bar.
+func TestDecideSaysWhatBecameOfASend(t *testing.T) {
+	stored, bar := Task{}, Invalid("barred")
+	for _, step := range []struct {
+		id   string
+		want Outcome
+	}{{"m-1", New}, {"m-2", Continued}} {
+		m := Message{ID: step.id, Role: User, Parts: []Part{{Kind: TextPart, Text: "refund"}}}
+		send := func(request Nonce, barred *Refusal) (Change, error) {
+			cmd := Send{Key: Key{ID: "t"}, Origin: ByTaskID, Message: m, Digest: m.Digest(), Request: request, Barred: barred}
+			return Decide(&stored, cmd, scriptStart, DefaultPolicy())
+		}
+		if _, err := send(1, bar); !errors.Is(err, bar) {
+			t.Errorf("%s, barred: %v", step.id, err)
+		}
+		change, err := send(1, nil)
+		if err != nil || change.Outcome != step.want {
+			t.Fatalf("%s is %q, %v", step.id, change.Outcome, err)
+		}
+		stored = Task{Head: change.Head, Journal: slices.Concat(stored.Journal, change.Entries)}
+		stored.State, stored.Question = InputRequired, &Question{}
+		if again, err := send(1, nil); err != nil || again.Write || again.Outcome != step.want {
+			t.Errorf("%s, decided again, is %q, %v", step.id, again.Outcome, err)
+		}
+		if repeat, err := send(3, bar); err != nil || repeat.Write || repeat.Outcome != Replayed {
+			t.Errorf("%s, from another request, is %q, %v", step.id, repeat.Outcome, err)
+		}
 	}
 }

@@ -21,7 +21,7 @@ func TestCountingRefusesNoMessageThatFits(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", name, err)
 		}
-		send, err := ParseSend10(params)
+		send, err := parseSend10(params)
 		if size := send.Message.Size(); err != nil || size > task.MaxValueBytes || size < task.MaxValueBytes-16 {
 			t.Errorf("%s: %d bytes, %v", name, size, err)
 		}

@@ -15,9 +15,6 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// This part of the package calls another A2A server, once per call and with numbers kept exact, which the official
-// client does not do. Whether a call may be repeated is for its user to decide.
-
 // Server says where a server is and how to authenticate to it.
 type Server struct {
 	// URL is where its card is found, without the well-known path.
@@ -28,6 +25,9 @@ type Server struct {
 }
 
 // Conn is a server whose card has been read. It is safe for concurrent use.
+//
+// It sends each call once and keeps numbers exact, which the official client does not do. Whether a call may be
+// repeated is for its user to decide.
 type Conn struct {
 	Server
 	// Retention is how long the server keeps an ended task, and Tombstone how long it remembers a key.

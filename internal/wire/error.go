@@ -50,6 +50,9 @@ var (
 // PushConfigUnknown is the cause when the task exists and the push config does not.
 const PushConfigUnknown task.Cause = "PUSH_CONFIG_UNKNOWN"
 
+// PartTypeUnsupported is the cause when a part has a media type that the agent does not take.
+const PartTypeUnsupported task.Cause = "CONTENT_TYPE_NOT_SUPPORTED"
+
 // Error is an error as a caller sees it.
 type Error struct {
 	Kind   Kind
@@ -101,6 +104,8 @@ func ErrorOf(err error) *Error {
 		e.Kind = Unsupported
 	case task.Unavailable:
 		e.Kind = Unavailable
+	case PartTypeUnsupported:
+		e.Kind = WrongPartType
 	case task.TooLarge:
 		e.Kind.Status = OversizedBody.Status
 	}

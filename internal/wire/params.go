@@ -62,8 +62,19 @@ func CheckTaskID(field, id string) error {
 	return task.InField(field, task.CheckKey("The task ID", id))
 }
 
-// ParseSend01 reads the parameters of A2A 0.1's tasks/send.
-func ParseSend01(params []byte) (Send, error) {
+// ParseSend reads the parameters of a send in dialect d. With an error it still returns the task's ID, if it can be made out.
+func ParseSend(d task.Dialect, params []byte) (Send, error) {
+	switch d {
+	case task.V01:
+		return parseSend01(params)
+	case task.V03:
+		return parseSend03(params)
+	}
+	return parseSend10(params)
+}
+
+// parseSend01 reads the parameters of A2A 0.1's tasks/send.
+func parseSend01(params []byte) (Send, error) {
 	var in struct {
 		ID            string     `json:"id"`
 		SessionID     string     `json:"sessionId"`
@@ -77,8 +88,8 @@ func ParseSend01(params []byte) (Send, error) {
 	return Send{Dialect: task.V01, TaskID: in.ID, ContextID: in.SessionID}.with(in.Message, in.Push, in.HistoryLength)
 }
 
-// ParseSend03 reads A2A 0.3's MessageSendParams. A send blocks unless it says otherwise, as in the official SDKs.
-func ParseSend03(params []byte) (Send, error) {
+// parseSend03 reads A2A 0.3's MessageSendParams. A send blocks unless it says otherwise, as in the official SDKs.
+func parseSend03(params []byte) (Send, error) {
 	var in struct {
 		Message       *messageIn `json:"message"`
 		Configuration struct {
@@ -97,8 +108,8 @@ func ParseSend03(params []byte) (Send, error) {
 	return s.with(in.Message, in.Configuration.Push, in.Configuration.HistoryLength)
 }
 
-// ParseSend10 reads A2A 1.0's SendMessageRequest.
-func ParseSend10(params []byte) (Send, error) {
+// parseSend10 reads A2A 1.0's SendMessageRequest.
+func parseSend10(params []byte) (Send, error) {
 	var in struct {
 		Message       *messageIn `json:"message"`
 		Configuration struct {

@@ -30,7 +30,7 @@ func FuzzParams(f *testing.F) {
 		if l, err := ParseList(params); passed(err) && (l.Size < 1 || l.Size > maxPageSize || l.Since < 0 || !slices.Contains(states, l.State)) {
 			t.Fatalf("list: %+v", l)
 		}
-		if s, err := ParseSend03(params); passed(err) && s.History.Max < 0 {
+		if s, err := parseSend03(params); passed(err) && s.History.Max < 0 {
 			t.Fatalf("send: %+v", s)
 		}
 		for _, d := range []task.Dialect{task.V01, task.V03, task.V10} {

@@ -28,6 +28,11 @@ func NewTask10(t *task.Task, v View) *a2a.Task {
 	return out
 }
 
+// Sent10 is A2A 1.0's SendMessageResponse. An a2a.StreamResponse says the same, but copies the task's JSON twice more.
+type Sent10 struct {
+	Task *a2a.Task `json:"task"`
+}
+
 // Listed10 is a task in a list. It says that there are no artifacts if they were asked for, which a2a.Task cannot.
 type Listed10 struct {
 	*a2a.Task

@@ -62,7 +62,7 @@ func FuzzMessage(f *testing.F) {
 		if err != nil {
 			return
 		}
-		first, err := ParseSend10(params)
+		first, err := parseSend10(params)
 		if err != nil || first.Message.Check() != nil {
 			return
 		}
@@ -70,7 +70,7 @@ func FuzzMessage(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if second, err := ParseSend10(shown); err != nil || second.Message.Digest() != first.Message.Digest() {
+		if second, err := parseSend10(shown); err != nil || second.Message.Digest() != first.Message.Digest() {
 			t.Fatalf("%s came back as %s: %v", message, shown, err)
 		}
 	})

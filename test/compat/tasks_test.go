@@ -104,7 +104,7 @@ func (d *deployment) checkStoredTasks() {
 	for _, s := range stories {
 		sent, err := d.send(s.id, "first", s.id)
 		must(t, err)
-		equal(t, s.id+" is replayed", sent.Replayed, true)
+		equal(t, s.id+" is replayed", sent.Outcome == task.Replayed, true)
 		equal(t, s.id, describe(sent.Record), s.stored)
 		_, err = d.send(s.id, "first", "other content")
 		equal(t, s.id+" with other content", task.CauseOf(err), task.KeyConflict)

@@ -124,7 +124,7 @@ func (r *replica) call(ctx context.Context, h *history, in input) view {
 			req.Message.Parts[0].Text += padding
 		}
 		var sent api.Sent
-		if sent, err = svc.Send(ctx, req); sent.Replayed {
+		if sent, err = svc.Send(ctx, req); sent.Outcome == task.Replayed {
 			out.Verdict = replayed
 		}
 		rec = sent.Record

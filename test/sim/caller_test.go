@@ -123,12 +123,12 @@ func (w *world) send(key task.Key, req api.Send) {
 			}
 		case err == nil && !same:
 			w.fail("G10", "message %s to %s was acknowledged and is not stored", id, f.path)
-		case err == nil && sent.Replayed == (accepted.by == p):
-			w.fail("G2", "message %s, brought by %s, was answered to %s with replayed=%t", id, accepted.by.name, p.name, sent.Replayed)
+		case err == nil && (sent.Outcome == task.Replayed) == (accepted.by == p):
+			w.fail("G2", "message %s, brought by %s, was answered to %s with replayed=%t", id, accepted.by.name, p.name, sent.Outcome == task.Replayed)
 		case err == nil && (sent.Key != key || sent.Version < before.Version || sent.Digest != f.Digest):
 			w.fail("G1", "message %s was answered with version %d of %v, and %v was at %d", id, sent.Version, sent.Key, key, before.Version)
 		case err == nil:
-			w.count(fmt.Sprint("send replayed=", sent.Replayed))
+			w.count(fmt.Sprint("send replayed=", sent.Outcome == task.Replayed))
 		case known != nil && (same || refusal.Cause != task.KeyConflict):
 			w.fail("G2", "message %s was known to %s, with the same content: %t, and was refused: %v", id, f.path, same, err)
 		case !slices.Contains(f.states[max(len(before.states)-1, 0):], refusal.State):

@@ -1,17 +1,48 @@
 package api
 
 import (
+	"context"
 	"slices"
 
 	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/wire"
 )
+
+func (c *call) getTask() ([]byte, error) { return c.onTask(c.Service.Get) }
+
+func (c *call) cancelTask() ([]byte, error) {
+	result, err := c.onTask(c.Service.Cancel)
+	if task.CauseOf(err) == task.Terminal {
+		e := wire.ErrorOf(err)
+		e.Kind = wire.NotCancelable
+		err = e
+	}
+	return result, err
+}
+
+// onTask answers with the task that do returns. Before A2A 1.0, that is in the dialect that made the task.
+func (c *call) onTask(do func(context.Context, task.Key) (*store.Record, error)) ([]byte, error) {
+	q, err := wire.ParseQuery(c.params)
+	if err != nil {
+		return nil, err
+	}
+	rec, err := do(c.r.Context(), c.key(q.TaskID))
+	if err != nil {
+		return nil, err
+	}
+	c.state, c.fence = rec.State, rec.Fence
+	view := wire.View{History: q.History}
+	if c.dialect == task.V10 {
+		return wire.Marshal(wire.NewTask10(&rec.Task, view))
+	}
+	return wire.Marshal(wire.NewTask0(wire.DialectOf(&rec.Head), &rec.Task, view))
+}
 
 // maxPageBytes bounds the tasks of one page as JSON. A larger task gets a page to itself.
 const maxPageBytes = 4 << 20
 
-// list goes round the SDK, whose task cannot hold an empty list of artifacts.
-func (c *call) list() ([]byte, error) {
+func (c *call) listTasks() ([]byte, error) {
 	q, err := wire.ParseList(c.params)
 	if err != nil {
 		return nil, err
