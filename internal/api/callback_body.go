@@ -26,8 +26,8 @@ func partsOf(r *http.Request) ([]task.Part, error) {
 	}
 	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
 	declared := mediaType == "application/json" || strings.HasSuffix(mediaType, "+json")
-	value, err := wire.Read(bytes.NewReader(body))
-	value = bytes.TrimSpace(value)
+	text, err := wire.Read(bytes.NewReader(body))
+	value := bytes.TrimSpace(text)
 	part := task.Part{Kind: task.RawPart, Raw: body, MediaType: mediaType}
 	switch {
 	case err == nil && (declared || value[0] == '{'):
@@ -35,7 +35,7 @@ func partsOf(r *http.Request) ([]task.Part, error) {
 	case declared:
 		return nil, task.Invalid("%s", err.Error())
 	case utf8.Valid(body):
-		part = task.Part{Kind: task.TextPart, Text: strings.TrimPrefix(string(body), "\uFEFF")}
+		part = task.Part{Kind: task.TextPart, Text: string(text)}
 	}
 	m := task.Message{Role: task.User, Parts: []task.Part{part}}
 	return m.Parts, m.Check()

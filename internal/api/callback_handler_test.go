@@ -103,6 +103,7 @@ func TestBodiesAsPeopleSendThem(t *testing.T) {
 	const form = "application/x-www-form-urlencoded"
 	for _, c := range [][3]string{
 		{form, `{"ok":true}`, `data {"ok":true}`}, {"application/json", "\ufeff{\"ok\":true}\r\n", `data {"ok":true}`},
+		{"application/json", "\xff\xfe1\x00", "data 1"}, {"text/plain", "\ufeffyes", "text yes"}, {"audio/mpeg", "\xff\xfe\x90\x00", "raw fffe9000"},
 		{form, "ok=yes", "text ok=yes"}, {"text/plain", "12", "text 12"}, {"image/png", "\x89PNG", "raw 89504e47"}, {"", "", ""},
 	} {
 		a := newApproval(t)

@@ -21,10 +21,8 @@ func TestEncodingsReplay(t *testing.T) {
 	w.do("POST", "/", body, "Content-Type", "application/x-www-form-urlencoded").want(200, "result.metadata.onceward.replayed=false")
 	variants := []string{"\uFEFF" + body, strings.ReplaceAll(body, ",", ",\r\n") + "\r\n", strings.ReplaceAll(body, "😀", `\ud83d\ude00`)}
 	for _, order := range []binary.ByteOrder{binary.LittleEndian, binary.BigEndian} {
-		for _, mark := range []string{"", "\uFEFF"} {
-			encoded, _ := binary.Append(nil, order, utf16.Encode([]rune(mark+body)))
-			variants = append(variants, string(encoded))
-		}
+		encoded, _ := binary.Append(nil, order, utf16.Encode([]rune("\uFEFF"+body)))
+		variants = append(variants, string(encoded))
 	}
 	for _, v := range variants {
 		w.do("POST", "/", v).want(200, "result.metadata.onceward.replayed=true")
@@ -41,6 +39,10 @@ var malformed = []struct{ body, code, says string }{
 	{"{\n \"é\": x}", "-32700", "line 2, column 7"},
 	{"{} {}", "-32700", "More follows"},
 	{"{\x00\x00\x00}\x00\x00\x00", "-32700", "UTF-32"},
+	{"{\x00}\x00", "-32700", "UTF-16 with no byte order mark"},
+	{"\x00{\x00}", "-32700", "UTF-16 with no byte order mark"},
+	{"\xff\xfe{\x00}\x00\n", "-32700", "UTF-16"},
+	{"\uFEFF\"\xe9\"", "-32700", "invalid UTF-8 at line 1, column 2"},
 	{"\xff\xfe{\x00\x00\xd8", "-32700", "unpaired surrogate"},
 	{request("tasks/send", send01("t", "{\"text\":\"\xe9\"}")), "-32700", "invalid UTF-8 at line 1"},
 	{request("tasks/send", send01("t", `{"text":"\ud800"}`)), "-32700", "surrogate"},

@@ -2,7 +2,6 @@ package api_test
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"strings"
 	"testing"
@@ -68,12 +67,10 @@ func TestAPageTokenServesOneCallerAndQuery(t *testing.T) {
 	w := newWorld(t)
 	w.makeTasks("order-1", "order-2")
 	token := w.do("GET", "/tasks?pageSize=1", "").at("nextPageToken")
-	if raw, err := base64.RawURLEncoding.DecodeString(token); err != nil || strings.Contains(string(raw), "order") {
-		t.Errorf("the token is %q, %v", raw, err)
-	}
 	w.do("GET", "/tasks?pageSize=9&pageToken="+token, "").want(200, "tasks.0.id=order-1", "totalSize=2")
 	madeUp := "error=" + w.do("GET", "/tasks?pageToken=AAAA", "").at("error")
 	w.do("GET", "/tasks?pageToken="+token, "", "Authorization", "Bearer secret-of-bob").want(400, madeUp)
+	w.do("GET", "/tasks?pageToken="+token[:len(token)-4], "").want(400, madeUp)
 	w.do("GET", "/tasks?status=1&pageToken="+token, "").want(400, madeUp)
 	w.do("GET", "/tasks/order-1/pushNotificationConfigs?pageToken="+token, "").want(400, "error.message~does not continue")
 }

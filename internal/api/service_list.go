@@ -48,8 +48,8 @@ func (s *Service) List(ctx context.Context, req List, take func(*store.Record) b
 			return Page{}, task.InField("contextId", err)
 		}
 	}
-	pager := newPager(req.Caller, "tasks", string(req.State), req.ContextID, req.Since.String())
-	from, err := pager.bookmark(req.Token)
+	pages := pager{req.Caller, "tasks", string(req.State), req.ContextID, req.Since.String()}
+	from, err := pages.bookmark(req.Token)
 	if err != nil {
 		return Page{}, err
 	}
@@ -73,14 +73,14 @@ func (s *Service) List(ctx context.Context, req List, take func(*store.Record) b
 			} else if take(rec) {
 				next.given++
 			} else {
-				page.Next = pager.token(next)
+				page.Next = pages.token(next)
 				return page, nil
 			}
 			next.after = &store.Position{StatusAt: listings[i].StatusAt, ID: listings[i].Key.ID}
 		}
 	}
 	if listed.More {
-		page.Next = pager.token(next)
+		page.Next = pages.token(next)
 	}
 	return page, nil
 }

@@ -30,8 +30,8 @@ func (s *Service) Subscriptions(ctx context.Context, key task.Key, size int, tok
 	if err != nil {
 		return nil, "", err
 	}
-	pager := newPager(key.Caller, "subscriptions", key.ID)
-	from, err := pager.bookmark(token)
+	pages := pager{key.Caller, "subscriptions", key.ID}
+	from, err := pages.bookmark(token)
 	if err != nil {
 		return nil, "", err
 	}
@@ -43,5 +43,5 @@ func (s *Service) Subscriptions(ctx context.Context, key task.Key, size int, tok
 		return subs, "", nil
 	}
 	last := &subs[size-1]
-	return subs[:size], pager.token(bookmark{after: &store.Position{StatusAt: task.Time(last.Number), ID: last.ID}}), nil
+	return subs[:size], pages.token(bookmark{after: &store.Position{StatusAt: task.Time(last.Number), ID: last.ID}}), nil
 }

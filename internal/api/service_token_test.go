@@ -12,7 +12,7 @@ func FuzzPageToken(f *testing.F) {
 	f.Add("t-1", int64(1))
 	f.Add("AAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAAA", int64(-1))
 	f.Fuzz(func(t *testing.T, text string, at int64) {
-		own, other := newPager("alice", "tasks"), newPager("bob", "tasks")
+		own, other := pager{"alice", "tasks"}, pager{"bob", "tasks"}
 		if _, err := own.bookmark(text); text != "" && task.CauseOf(err) != task.InvalidInput {
 			t.Fatalf("%q as a token: %v", text, err)
 		}

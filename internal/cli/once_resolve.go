@@ -42,10 +42,14 @@ func onceResolveCommand(app App, f *onceFlags) *cobra.Command {
 				return usagef("give the doubt's --name and --fence, as '%s once doubts' shows them", app.Name)
 			case r.result == "" && r.failure.Message == "" && !r.notDone:
 				return usagef("say what happened: --result JSON, --failed MESSAGE or --not-done")
-			case r.result != "" && !json.Valid([]byte(r.result)):
-				return usagef("--result is not JSON")
 			case r.failure.Code != "" && r.failure.Message == "":
 				return usagef("--code goes with --failed")
+			case r.result != "":
+				result, err := jsonFlag(cmd, "--result", r.result)
+				if err != nil {
+					return err
+				}
+				r.result = string(result)
 			}
 			switch err := f.run(cmd, r.settle); {
 			case errors.Is(err, once.ErrFenced), errors.Is(err, once.ErrTooSoon):
@@ -64,7 +68,7 @@ func onceResolveCommand(app App, f *onceFlags) *cobra.Command {
 	flags.StringVar(&r.Namespace, "namespace", "", "the call's `NAMESPACE`, if it has one")
 	flags.StringVar(&r.Caller, "caller", "", "the key's `CALLER`, if it has one")
 	flags.Int64Var(&r.Fence, "fence", 0, "the doubt's fence `N`")
-	flags.StringVar(&r.result, "result", "", "the work happened, and this `JSON` is its result")
+	flags.StringVar(&r.result, "result", "", "the work happened, and this `JSON` or @FILE is its result")
 	flags.StringVar(&r.failure.Message, "failed", "", "the work was refused, with this `MESSAGE`")
 	flags.StringVar(&r.failure.Code, "code", "", "with --failed, the failure's `CODE`")
 	flags.BoolVar(&r.notDone, "not-done", false, "the work never happened, so the next call runs it")

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -27,20 +28,14 @@ func (f *partFlags) parts(cmd *cobra.Command, texts []string) (parts []agent.Par
 		parts = append(parts, agent.Text(text))
 	}
 	for _, value := range f.data {
-		data := []byte(value)
-		if path, ok := strings.CutPrefix(value, "@"); ok {
-			var err error
-			if data, err = readPart(cmd, path); err != nil {
-				return nil, err
-			}
-		}
-		if err := json.Unmarshal(data, new(json.RawMessage)); err != nil {
-			return nil, usagef("--data is not JSON: %v", err)
+		data, err := jsonFlag(cmd, "--data", value)
+		if err != nil {
+			return nil, err
 		}
 		parts = append(parts, agent.Part{Kind: agent.DataPart, Data: data})
 	}
 	for _, path := range f.files {
-		content, err := readPart(cmd, path)
+		content, err := readInput(cmd, path, task.MaxValueBytes)
 		if err != nil {
 			return nil, err
 		}
@@ -49,7 +44,29 @@ func (f *partFlags) parts(cmd *cobra.Command, texts []string) (parts []agent.Par
 	return parts, nil
 }
 
-func readPart(cmd *cobra.Command, path string) ([]byte, error) {
+// jsonFlag returns a flag's JSON, which is its value or, after an @, the text of a file.
+func jsonFlag(cmd *cobra.Command, flag, value string) (data json.RawMessage, err error) {
+	text := []byte(value)
+	if path, ok := strings.CutPrefix(value, "@"); ok {
+		// UTF-16 takes up to twice the bytes, and its mark.
+		if text, err = readInput(cmd, path, 2*task.MaxValueBytes+2); err != nil {
+			return nil, usagef("%s: %w", flag, err)
+		}
+	}
+	if text, err = wire.Text(text); err != nil {
+		return nil, usagef("%s has %w: save it as UTF-8", flag, err)
+	}
+	if len(text) > task.MaxValueBytes {
+		return nil, usagef("%s is over the limit of 2 MiB: send its URL", flag)
+	}
+	if err := json.Unmarshal(text, &data); err != nil {
+		return nil, usagef(`%s is not JSON in UTF-8, such as '{"id":"re_17"}' or '"text"': %w`, flag, err)
+	}
+	return data, nil
+}
+
+// readInput returns the bytes of a file, or of standard input for "-".
+func readInput(cmd *cobra.Command, path string, limit int64) ([]byte, error) {
 	in := cmd.InOrStdin()
 	if path != "-" {
 		file, err := os.Open(path)
@@ -59,9 +76,9 @@ func readPart(cmd *cobra.Command, path string) ([]byte, error) {
 		defer file.Close()
 		in = file
 	}
-	data, err := io.ReadAll(io.LimitReader(in, task.MaxValueBytes+1))
-	if len(data) > task.MaxValueBytes {
-		return nil, usagef("%s is over a message's limit of 2 MiB: send its URL", word(path))
+	data, err := io.ReadAll(io.LimitReader(in, limit+1))
+	if int64(len(data)) > limit {
+		return nil, usagef("%s is over the limit of 2 MiB: send its URL", word(path))
 	}
 	return data, err
 }

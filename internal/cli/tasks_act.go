@@ -1,11 +1,7 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -121,33 +117,11 @@ way, and needs --fence if the step has been resolved as not done before.`,
 		case a.NotDone == cmd.Flags().Changed("result"):
 			return usagef("give either --result JSON or --not-done")
 		case !a.NotDone:
-			a.Result, err = readResult(result)
+			a.Result, err = jsonFlag(cmd, "--result", result)
 		}
 		return err
 	}
 	return cmd
-}
-
-func readResult(value string) (json.RawMessage, error) {
-	data := []byte(value)
-	if path, ok := strings.CutPrefix(value, "@"); ok {
-		file, err := os.Open(filepath.Clean(path))
-		if err == nil {
-			defer file.Close()
-			data, err = io.ReadAll(io.LimitReader(file, task.MaxValueBytes+1))
-		}
-		if err != nil {
-			return nil, usagef("--result: %w", err)
-		}
-	}
-	if len(data) > task.MaxValueBytes {
-		return nil, usagef("--result is larger than a step's limit of 2 MiB")
-	}
-	var result json.RawMessage
-	if err := json.Unmarshal(data, &result); err != nil {
-		return nil, usagef(`--result is not JSON, such as '{"id":"re_17"}' or '"text"': %w`, err)
-	}
-	return result, nil
 }
 
 func tasksAcceptCommand(app App, f *tasksFlags) *cobra.Command {

@@ -12,12 +12,6 @@ import (
 	"github.com/aws/aws-lambda-go/events"
 )
 
-// This part of the package serves an http.Handler as a Lambda function behind an API Gateway REST API that streams.
-//
-// aws-lambda-go posts the reply to the runtime API in chunks as it reads the body, with the invocation's
-// context still live, and Lambda freezes the process when the body ends. So the handler runs beside the
-// reader, and the body does not end until the handler has returned.
-
 // GatewayFunc is a Lambda handler for a streaming route. Whoever gets a reply must close it.
 type GatewayFunc = func(context.Context, events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error)
 
@@ -27,7 +21,11 @@ const margin = 3 * time.Second
 
 var errAborted = errors.New("the handler failed after it had begun its reply")
 
-// ServeGateway returns the function that serves h.
+// ServeGateway returns the Lambda function that serves h behind an API Gateway REST API that streams.
+//
+// aws-lambda-go posts the reply to the runtime API in chunks as it reads the body, with the invocation's
+// context still live, and Lambda freezes the process when the body ends. So the handler runs beside the
+// reader, and the body does not end until the handler has returned.
 func ServeGateway(h http.Handler, log *slog.Logger) GatewayFunc {
 	return func(invocation context.Context, event events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error) {
 		ctx, cancel := withMargin(invocation)
@@ -40,22 +38,12 @@ func ServeGateway(h http.Handler, log *slog.Logger) GatewayFunc {
 			defer close(done)
 			defer cancel()
 			defer stop()
-			growStack(0)
 			writer.CloseWithError(serve(ctx, h, w, &event, log))
 		}()
 		reply := <-w.begun
 		reply.Body = &body{first: w.first, PipeReader: reader, cancel: cancel, done: done}
 		return reply, nil
 	}
-}
-
-// growStack takes a new goroutine's stack to the size that a call of the AWS SDK needs, while there is nothing on
-// it to move. Doubling it on the way down, several times, took a tenth of a send's CPU time.
-//
-//go:noinline
-func growStack(i int) byte {
-	var frame [24 << 10]byte
-	return frame[i]
 }
 
 func withMargin(ctx context.Context) (context.Context, context.CancelFunc) {

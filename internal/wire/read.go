@@ -7,14 +7,14 @@ package wire
 
 import (
 	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"unicode/utf16"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/onceward/onceward/internal/task"
 )
@@ -35,9 +35,8 @@ func tooLarge(format string, args ...any) *Error {
 	return ErrorOf(task.Refuse(task.TooLarge, format, args...))
 }
 
-// Read returns r's content as one JSON value in UTF-8 that every parser reads alike. It takes a byte
-// order mark and UTF-16, as editors and shells write them. If the content is text but not such JSON, the
-// text comes with the error, so that a reply can still name the request.
+// Read returns r's [Text] as one JSON value that every parser reads alike. If it is no such value, the text
+// comes with the error, so that a reply can still name the request.
 func Read(r io.Reader) ([]byte, error) {
 	body, err := io.ReadAll(io.LimitReader(r, MaxBodyBytes+1))
 	switch {
@@ -46,47 +45,22 @@ func Read(r io.Reader) ([]byte, error) {
 	case err != nil:
 		return nil, Errorf(ParseError, "The request body was cut short. Send it again.")
 	}
-	if body, err = toUTF8(body); err != nil {
-		return nil, err
+	if body, err = Text(body); err != nil {
+		return body, Errorf(ParseError, "The request body has %v. Save it as UTF-8, and send binary content as base64.", err)
 	}
 	return body, check(body)
 }
 
-// toUTF8 tells encodings apart by their mark, or by the zero bytes of JSON's first character, which is ASCII.
-func toUTF8(body []byte) ([]byte, error) {
-	switch {
-	case len(body) >= 4 && (body[0]|body[1] == 0 || body[2]|body[3] == 0):
-		return nil, Errorf(ParseError, "The request body is UTF-32 or binary. Save it as UTF-8.")
-	case len(body) < 2:
-		return body, nil
-	case body[1] == 0 || (body[0] == 0xFF && body[1] == 0xFE):
-		return fromUTF16(body, binary.LittleEndian)
-	case body[0] == 0 || (body[0] == 0xFE && body[1] == 0xFF):
-		return fromUTF16(body, binary.BigEndian)
-	}
-	return bytes.TrimPrefix(body, []byte("\uFEFF")), nil
-}
-
-// fromUTF16 refuses what a lenient decoder would turn into U+FFFD: that would make two keys one.
-func fromUTF16(body []byte, order binary.ByteOrder) ([]byte, error) {
-	if len(body)%2 != 0 {
-		return nil, Errorf(ParseError, "The request body is UTF-16 that ends in half a character. Save it as UTF-8.")
-	}
-	out := make([]byte, 0, len(body)/2)
-	for i := 0; i < len(body); i += 2 {
-		r := rune(order.Uint16(body[i:]))
-		if utf16.IsSurrogate(r) {
-			var low rune
-			if i += 2; i < len(body) {
-				low = rune(order.Uint16(body[i:]))
-			}
-			if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
-				return nil, Errorf(ParseError, "The request body is UTF-16 with an unpaired surrogate at byte %d. Save it as UTF-8.", i-2)
-			}
+// Text returns UTF-8, or UTF-16 that starts with a byte order mark, as UTF-8 with no mark.
+func Text(raw []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), raw)
+	// The decoder passes invalid UTF-8 on, and puts U+FFFD for invalid UTF-16, which would make two keys one.
+	if !utf8.Valid(raw) {
+		if at := bytes.IndexRune(text, utf8.RuneError); at >= 0 {
+			err = fmt.Errorf("invalid UTF-8 at %s, or UTF-16 with an unpaired surrogate or U+FFFD there", position(text, at))
 		}
-		out = utf8.AppendRune(out, r)
 	}
-	return bytes.TrimPrefix(out, []byte("\uFEFF")), nil
+	return text, err
 }
 
 const space = " \t\r\n"
@@ -94,9 +68,6 @@ const space = " \t\r\n"
 func check(body []byte) error {
 	if len(bytes.TrimLeft(body, space)) == 0 {
 		return Errorf(ParseError, "The request body is empty. Send a JSON object.")
-	}
-	if !utf8.Valid(body) {
-		return Errorf(ParseError, "The request body has invalid UTF-8 at %s. Save it as UTF-8, and send binary content as base64.", position(body, firstInvalid(body)))
 	}
 	if err := checkMembers(body); err != nil {
 		return err
@@ -126,18 +97,10 @@ func syntaxError(body []byte, err error) error {
 		return Errorf(ParseError, "The request has the duplicate key %s at %s (%s). Give each key once.",
 			Quote(syntax.JSONPointer.LastToken()), Quote(string(syntax.JSONPointer)), at)
 	}
-	return Errorf(ParseError, "The request body is not valid JSON at %s: %v.", at, syntax.Err)
-}
-
-func firstInvalid(body []byte) int {
-	at := 0
-	for {
-		r, size := utf8.DecodeRune(body[at:])
-		if r == utf8.RuneError && size <= 1 {
-			return at
-		}
-		at += size
+	if bytes.HasPrefix(body[min(int(syntax.ByteOffset), len(body)):], []byte{0}) {
+		return Errorf(ParseError, "The request body has a zero byte at %s, as UTF-32 has, and UTF-16 with no byte order mark. Save it as UTF-8.", at)
 	}
+	return Errorf(ParseError, "The request body is not valid JSON at %s: %v.", at, syntax.Err)
 }
 
 func position(body []byte, offset int) string {

@@ -53,15 +53,14 @@ func TestARequestReplaysHoweverItWasSaved(t *testing.T) {
 		w.reaches(f.taskID("clé-1"), task.Completed)
 
 		variants := map[string]exchange{
-			"BOM":              {e.verb, e.path, "\uFEFF" + e.body},
-			"CRLF":             e.with(t, "\n", "\r\n"),
-			"UTF-16 LE":        e.with(t, "\n", "\r\n").inUTF16(binary.LittleEndian, "\uFEFF"),
-			"UTF-16 BE":        e.inUTF16(binary.BigEndian, "\uFEFF"),
-			"UTF-16, unmarked": e.inUTF16(binary.LittleEndian, ""),
-			"key order":        e.with(t, `"amountCents": 1200`, `"order": "Å-1/東京"`).with(t, `"order": "Å-1/東京",`, `"amountCents": 1200,`),
-			"escapes":          e.with(t, "Å-1/東京", `\u00c5-1\/\u6771\u4EAC`).with(t, "é", `\u00e9`).with(t, "role", `\u0072ole`),
-			"1200.0":           e.with(t, "1200", "1200.0"),
-			"1.2E3":            e.with(t, "1200", "1.2E3"),
+			"BOM":       {e.verb, e.path, "\uFEFF" + e.body},
+			"CRLF":      e.with(t, "\n", "\r\n"),
+			"UTF-16 LE": e.with(t, "\n", "\r\n").inUTF16(binary.LittleEndian, "\uFEFF"),
+			"UTF-16 BE": e.inUTF16(binary.BigEndian, "\uFEFF"),
+			"key order": e.with(t, `"amountCents": 1200`, `"order": "Å-1/東京"`).with(t, `"order": "Å-1/東京",`, `"amountCents": 1200,`),
+			"escapes":   e.with(t, "Å-1/東京", `\u00c5-1\/\u6771\u4EAC`).with(t, "é", `\u00e9`).with(t, "role", `\u0072ole`),
+			"1200.0":    e.with(t, "1200", "1200.0"),
+			"1.2E3":     e.with(t, "1200", "1.2E3"),
 		}
 		switch f {
 		case form01:
@@ -76,6 +75,7 @@ func TestARequestReplaysHoweverItWasSaved(t *testing.T) {
 		}
 		mustHold(t, r.whole(t, e.with(t, `"order":`, `"amountCents": 1, "order":`)), `duplicate key \"amountCents\"`)
 		mustHold(t, r.whole(t, e.with(t, "Å", "\xc5")), "invalid UTF-8 at line")
+		mustHold(t, r.whole(t, e.inUTF16(binary.LittleEndian, "")), "Save it as UTF-8")
 		mustHold(t, r.whole(t, e.with(t, "1200", "NaN")), "not valid JSON at line")
 		mustHold(t, r.whole(t, e.with(t, "1200", "1200,")), "not valid JSON at line")
 		if n := len(w.paid()); n != 1 {
