@@ -68,11 +68,16 @@ func (w *world) judgeTruth(f *file) {
 
 // judgeRestored holds that a task from before a restore starts a guarded effect only on an operator's word.
 func (w *world) judgeRestored(p *process, f *file, name string) {
-	if at := p.store.Policy.RestoredAt; f.CreatedAt >= at {
+	at := p.store.Policy.RestoredAt
+	if f.CreatedAt >= at {
 		return
 	}
 	w.count("guarded effect after a restore")
-	if !slices.ContainsFunc(f.Journal, func(e task.Entry) bool { return e.Action != nil && f.meaning(e.Action.Step) == name }) {
+	// This world's restore takes no time, so a run from before it can still store the service's refusal after it.
+	looked := func(e task.Entry) bool {
+		return (e.Action != nil && f.meaning(e.Action.Step) == name) || (e.NotDone != nil && e.At >= at && f.meaning(e.NotDone.Name) == name)
+	}
+	if !slices.ContainsFunc(f.Journal, looked) {
 		w.fail("G4", "%s was sent after a restore, and nobody has looked for it", name)
 	}
 }

@@ -90,7 +90,10 @@ func (w *world) play() {
 	w.newIntents()
 	w.after(w.between(0, w.policy.Sweep), w.tick)
 	if !w.restoredAt.IsZero() {
-		w.later(time.Until(w.restoredAt), func() { w.policy.RestoredAt = task.At(w.restoredAt) })
+		w.later(time.Until(w.restoredAt), func() {
+			w.policy.RestoredAt = task.At(w.restoredAt)
+			w.note("", "the table is found to be restored")
+		})
 	}
 	w.later(time.Until(w.calmAt), func() { w.note("", "the storm is over") })
 
