@@ -598,7 +598,7 @@ Resources:
               OnFailure:
                 Type: SQS
                 Destination: !GetAtt StreamDeadLetters.Arn
-            # Only a write that creates a debt has one of these attributes. "exists" works on leaves alone.
+            # Only a write that makes work due has one of these attributes. "exists" works on leaves alone.
             FilterCriteria:
               Filters:
                 - Pattern: '{"dynamodb": {"NewImage": {"wakeRun": {"N": [{"exists": true}]}}}}'

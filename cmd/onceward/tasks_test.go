@@ -266,7 +266,7 @@ func TestTasksRedeliver(t *testing.T) {
 	dev.await(`t-1 #2 .*delivered`)
 }
 
-func TestOnlyTheDataDirectoryOpensDevsDesk(t *testing.T) {
+func TestOnlyTheDataDirectoryOpensDevsAdmin(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	dev, o := startDev(t, "--data", dir, "--token", "alice=hush-a", "--token", "bob=hush-b"), onCall{t: t, where: []string{"--data", dir}}

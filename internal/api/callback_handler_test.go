@@ -45,7 +45,7 @@ func newApproval(t testing.TB) *approval {
 		}
 		return err
 	})
-	a.Runner.BaseURL = "https://agent.example"
+	a.Engine.BaseURL = "https://agent.example"
 	a.Send(agent.Text("go"))
 	a.Wake()
 	return a

@@ -14,7 +14,7 @@ import (
 )
 
 func consoleCommand(app App) *cobra.Command {
-	var flags deskFlags
+	var flags deploymentFlags
 	var addr string
 	refresh := 5 * time.Second
 	cmd := &cobra.Command{

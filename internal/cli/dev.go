@@ -109,14 +109,14 @@ func runDev(ctx context.Context, app App, flags *devFlags, stdout, stderr io.Wri
 		return err
 	}
 	defer stack.Close()
-	desk := operator.Direct{Store: stack.Store, Namespace: namespace}
-	api, withdraw, err := offerDesk(flags, addr, table, desk, stack)
+	deployment := operator.Direct{Store: stack.Store, Namespace: namespace}
+	api, withdraw, err := offerAdmin(flags, addr, table, deployment, stack)
 	if err != nil {
 		out.begin("")
 		return err
 	}
 	defer withdraw()
-	page := devConsole(desk, table.where)
+	page := devConsole(deployment, table.where)
 	out.begin(banner(app, addr, page.URL(localURL(addr)), table.where, signer, tokens))
 
 	if len(tokens) == 0 {

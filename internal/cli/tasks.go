@@ -19,9 +19,9 @@ const tasksExitCodes = `Exit codes: 0 success, 1 failure (an action may or may n
 
 // tasksFlags are those that every tasks command takes.
 type tasksFlags struct {
-	desk   deskFlags
-	caller string
-	json   bool
+	deployment deploymentFlags
+	caller     string
+	json       bool
 }
 
 func tasksCommand(app App, agentFlags *flag.FlagSet) *cobra.Command {
@@ -35,7 +35,7 @@ the task's journal with your name and --why.
 ` + tasksExitCodes
 	cmd.Example = examples(app, "tasks list --parked --stack "+app.Name, "tasks show t-9f2c --data "+defaultData,
 		"tasks redrive --all --dynamodb http://127.0.0.1:8000 --table onceward")
-	f.desk.add(cmd)
+	f.deployment.add(cmd)
 	cmd.PersistentFlags().StringVar(&f.caller, "caller", "", "only the tasks of the caller `NAME`; needed when two callers use one ID")
 	cmd.PersistentFlags().BoolVar(&f.json, "json", false, "print JSON, for failures and refusals too")
 	cmd.AddCommand(tasksListCommand(app, &f), tasksShowCommand(app, &f), tasksRedriveCommand(app, &f),
@@ -72,14 +72,14 @@ type printed struct{ error }
 
 func (p printed) Unwrap() error { return p.error }
 
-// run opens the desk for work, and gives an error its exit code and, with --json, its object.
-func (f *tasksFlags) run(work func(cmd *cobra.Command, d desk, args []string) error) func(*cobra.Command, []string) error {
+// run opens the deployment for work, and gives an error its exit code and, with --json, its object.
+func (f *tasksFlags) run(work func(cmd *cobra.Command, d deployment, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		// An unset variable in a script must not widen an action to every caller.
 		if cmd.Flags().Changed("caller") && f.caller == "" {
 			return usagef("--caller is empty: give a name, or leave it out")
 		}
-		d, err := f.desk.open(cmd)
+		d, err := f.deployment.open(cmd)
 		if err == nil {
 			err = work(cmd, d, args)
 		}
@@ -112,7 +112,7 @@ func (f *tasksFlags) completeID(parked bool) cobra.CompletionFunc {
 		defer cancel()
 		cmd.SetContext(ctx)
 		var page operator.Page
-		if d, err := f.desk.open(cmd); err == nil {
+		if d, err := f.deployment.open(cmd); err == nil {
 			page, _ = d.List(ctx, operator.Filter{Caller: f.caller, Parked: parked}) // a prompt has no place for an error
 		}
 		for _, s := range page.Tasks {

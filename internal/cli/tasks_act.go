@@ -16,7 +16,7 @@ func (f *tasksFlags) actCommand(a *operator.Action, cmd *cobra.Command) *cobra.C
 	atFence := a.Verb.AtFence()
 	cmd.Long += "\n\n" + tasksExitCodes
 	cmd.Args, cmd.ValidArgsFunction = oneArg("the task's ID"), f.completeID(atFence)
-	cmd.RunE = f.run(func(cmd *cobra.Command, d desk, args []string) error { return f.act(cmd, d, *a, args[0]) })
+	cmd.RunE = f.run(func(cmd *cobra.Command, d deployment, args []string) error { return f.act(cmd, d, *a, args[0]) })
 	cmd.Flags().StringVar(&a.Why, "why", "", "the reason, as `TEXT` for the journal")
 	if atFence {
 		cmd.Flags().Int64Var(&a.Fence, "fence", 0, "act only if the task is still parked at fence `N`, where you saw it (default: its fence now)")
@@ -29,7 +29,7 @@ var pastTense = map[operator.Verb]string{
 	operator.Cancel: "Canceled", operator.Redeliver: "Queued the webhooks of",
 }
 
-func (f *tasksFlags) act(cmd *cobra.Command, d desk, a operator.Action, id string) error {
+func (f *tasksFlags) act(cmd *cobra.Command, d deployment, a operator.Action, id string) error {
 	if cmd.Flags().Changed("fence") && a.Fence < 1 {
 		return usagef("--fence is %d, and fences start at 1", a.Fence)
 	}

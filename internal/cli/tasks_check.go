@@ -29,7 +29,7 @@ Exit codes: 0 no task would diverge, 1 failure, or a task could not be checked,
 		Example:           examples(app, "tasks check --stack "+app.Name, "tasks check --data "+defaultData+" --json"),
 		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: f.run(func(cmd *cobra.Command, d desk, _ []string) error {
+		RunE: f.run(func(cmd *cobra.Command, d deployment, _ []string) error {
 			found, err := checkTasks(cmd, app, d, operator.Check{Caller: f.caller, Timeout: timeout})
 			if err != nil {
 				return err
@@ -62,7 +62,7 @@ Exit codes: 0 no task would diverge, 1 failure, or a task could not be checked,
 	return cmd
 }
 
-func checkTasks(cmd *cobra.Command, app App, d desk, c operator.Check) (found operator.Checked, _ error) {
+func checkTasks(cmd *cobra.Command, app App, d deployment, c operator.Check) (found operator.Checked, _ error) {
 	if app.NewAgent == nil {
 		return found, errNoAgent
 	}

@@ -21,7 +21,7 @@ func tasksListCommand(app App, f *tasksFlags) *cobra.Command {
 			"tasks list --state failed --caller billing --limit 0 --json --stack "+app.Name),
 		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE: f.run(func(cmd *cobra.Command, d desk, _ []string) error {
+		RunE: f.run(func(cmd *cobra.Command, d deployment, _ []string) error {
 			if filter.Limit < 0 {
 				return usagef("--limit is negative: give 0 for no limit")
 			}
@@ -72,7 +72,7 @@ func listTasks(ctx context.Context, d operator.Admin, f operator.Filter, bar *pr
 	}
 }
 
-func (f *tasksFlags) printList(cmd *cobra.Command, d desk, tasks []operator.Summary, parked bool) error {
+func (f *tasksFlags) printList(cmd *cobra.Command, d deployment, tasks []operator.Summary, parked bool) error {
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	switch {
 	case f.json:

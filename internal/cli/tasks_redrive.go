@@ -37,7 +37,7 @@ resolve, those whose turn was cut short, and those that have moved on meanwhile.
 		}
 		return nil
 	}
-	cmd.RunE = f.run(func(cmd *cobra.Command, d desk, args []string) error {
+	cmd.RunE = f.run(func(cmd *cobra.Command, d deployment, args []string) error {
 		if all {
 			return f.redriveAll(cmd, d, a)
 		}
@@ -59,7 +59,7 @@ type leftTask struct {
 	problem
 }
 
-func (f *tasksFlags) redriveAll(cmd *cobra.Command, d desk, a operator.Action) error {
+func (f *tasksFlags) redriveAll(cmd *cobra.Command, d deployment, a operator.Action) error {
 	// The list is complete before the first redrive, so a task that parks again is not taken twice.
 	bar := newProgress(cmd)
 	parked, _, err := listTasks(cmd.Context(), d, operator.Filter{Caller: f.caller, Parked: true}, bar)

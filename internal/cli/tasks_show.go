@@ -27,7 +27,7 @@ children. For a parked task it prints the commands that finish it. Times are UTC
 		Example:           examples(app, "tasks show t-9f2c --stack "+app.Name, "tasks show t-9f2c --json --stack "+app.Name+" | jq .effects"),
 		Args:              oneArg("the task's ID"),
 		ValidArgsFunction: f.completeID(false),
-		RunE: f.run(func(cmd *cobra.Command, d desk, args []string) error {
+		RunE: f.run(func(cmd *cobra.Command, d deployment, args []string) error {
 			r, err := d.Show(cmd.Context(), f.ref(args[0]))
 			if err != nil {
 				return err

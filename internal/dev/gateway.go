@@ -16,7 +16,7 @@ import (
 	"github.com/onceward/onceward/internal/wire"
 )
 
-// This part of the package stands in for API Gateway: it gives requests the shape in which a REST API delivers
+// This file stands in for API Gateway: it gives requests the shape in which a REST API delivers
 // them to Lambda, and streams the function's reply back. The dev server and tests use it.
 
 // MaxEventBytes is Lambda's limit on a request: the whole event, as JSON.

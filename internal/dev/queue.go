@@ -43,7 +43,7 @@ func newQueue(s *Stack, name QueueName) *queue {
 	return &queue{stack: s, name: name, slots: make(chan struct{}, concurrency)}
 }
 
-// Send implements wake.Queue. Once the stack is closing it loses wake-ups, as it does those that it holds.
+// Send implements engine.Queue. Once the stack is closing it loses wake-ups, as it does those that it holds.
 func (q *queue) Send(_ context.Context, batch []engine.Wakeup) (failures []engine.WakeupFailure) {
 	if q.held.Load() >= maxHeld {
 		for i := range batch {

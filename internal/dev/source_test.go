@@ -78,8 +78,8 @@ func TestPoisonRecordHoldsUpNoOther(t *testing.T) {
 				return lambda.BatchReply{}, err
 			})
 			var records []events.DynamoDBEventRecord
-			for i, debts := range []task.Due{{}, {Run: 1}, {Run: 1}, {Deliver: 1}, {}, {Run: 1}} {
-				records = append(records, ddb.StreamRecord(store.HeadItem{Wake: debts}, true, fmt.Sprint(i)))
+			for i, due := range []task.Due{{}, {Run: 1}, {Run: 1}, {Deliver: 1}, {}, {Run: 1}} {
+				records = append(records, ddb.StreamRecord(store.HeadItem{Wake: due}, true, fmt.Sprint(i)))
 			}
 			s.takeRecords(records)
 			if got := slices.Compact(handled); !slices.Equal(got, []string{"1", "3", "5"}) {

@@ -78,10 +78,10 @@ func Start(ctx context.Context, c Config) (*Stack, error) {
 	poster := webhook.NewPoster(*c.Guard, webhook.OneSecret(c.WebhookSecret), c.Log)
 	s.webhook = lambda.Webhook(lambda.Push{Store: s.Store, Poster: poster, Log: c.Log, Tracer: tracer})
 	s.runs, s.deliveries = newQueue(s, RunQueue), newQueue(s, DeliveryQueue)
-	s.worker = lambda.NewWorker(lambda.Work{
+	s.worker = lambda.Worker(engine.New(engine.Config{
 		Store: s.Store, Agent: c.Agent, Namespace: c.Namespace, BaseURL: c.BaseURL, Runs: s.runs, Deliveries: s.deliveries,
-		Log: c.Log, Tracer: tracer,
-	})
+		Log: c.Log,
+	}), tracer)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	context.AfterFunc(s.ctx, poster.Close)
 	if c.NoWorker {

@@ -7,20 +7,20 @@ import (
 	"github.com/onceward/onceward/internal/store"
 )
 
-// Check replays a task, which must be filled, against the runner's agent. It runs no step and writes nothing.
+// Check replays a task, which must be filled, against the engine's agent. It runs no step and writes nothing.
 // If ctx ends before the agent has got anywhere, the verdict is undecided.
-func (r *Runner) Check(ctx context.Context, rec *store.Record) step.Verdict {
+func (e *Engine) Check(ctx context.Context, rec *store.Record) step.Verdict {
 	if rec.State.Ended() {
 		return step.Verdict{Fit: step.Fits}
 	}
-	cfg, rec := r.config(r.Log), rec.Copy()
-	cfg.Dry, rec.Lease.Agent = true, r.version()
+	cfg, rec := e.config(e.Log), rec.Copy()
+	cfg.Dry, rec.Lease.Agent = true, e.version()
 	agentCtx, run := step.Start(ctx, rec, cfg)
 	defer run.Interrupt(context.Canceled)
 	v := step.Verdict{Fit: step.Fits}
 	if run.Ending() != nil || !run.Blank() {
 		select {
-		case <-r.callAgent(agentCtx, run, taskOf(rec)):
+		case <-e.callAgent(agentCtx, run, taskOf(rec)):
 			v = run.Verdict()
 		case <-ctx.Done():
 			v = step.Verdict{Fit: step.Undecided, Detail: "the agent did not return in time"}

@@ -28,8 +28,8 @@ var (
 )
 
 // execute runs the agent on a task that has just been claimed, and writes how the run ended.
-func (r *Runner) execute(ctx context.Context, rec *store.Record, log *slog.Logger) error {
-	cfg := r.config(log)
+func (e *Engine) execute(ctx context.Context, rec *store.Record, log *slog.Logger) error {
+	cfg := e.config(log)
 	grace := shutdownGrace
 	var outOfTime <-chan time.Time
 	if deadline, ok := ctx.Deadline(); ok {
@@ -43,7 +43,7 @@ func (r *Runner) execute(ctx context.Context, rec *store.Record, log *slog.Logge
 	}
 	input := taskOf(rec)
 	agentCtx, run := step.Start(ctx, rec, cfg)
-	done := r.callAgent(agentCtx, run, input)
+	done := e.callAgent(agentCtx, run, input)
 
 	cause := errOutOfTime
 	select {
@@ -61,31 +61,31 @@ func (r *Runner) execute(ctx context.Context, rec *store.Record, log *slog.Logge
 	}
 	run.Interrupt(cause)
 	if !within(done, grace) {
-		run.Returned(step.Retrying(errNoReturn, r.Store.Time()))
+		run.Returned(step.Retrying(errNoReturn, e.Store.Time()))
 		run.Abandon()
 	}
 	return run.Close()
 }
 
-func (r *Runner) config(log *slog.Logger) step.Config {
+func (e *Engine) config(log *slog.Logger) step.Config {
 	return step.Config{
-		Store: r.Store, Namespace: r.Namespace, Links: r.links(), Log: log, Changes: r.Agent.Changes,
-		Grace: r.Grace, FlushDelay: r.FlushDelay, Probe: r.Probe,
+		Store: e.Store, Namespace: e.Namespace, Links: e, Log: log, Changes: e.Agent.Changes,
+		Grace: e.Grace, FlushDelay: e.FlushDelay, Probe: e.Probe,
 	}
 }
 
 // callAgent starts the agent. The channel is closed once the run has an ending and no step is in flight.
-func (r *Runner) callAgent(ctx context.Context, run *step.Run, input agent.Task) <-chan struct{} {
+func (e *Engine) callAgent(ctx context.Context, run *step.Run, input agent.Task) <-chan struct{} {
 	done := make(chan struct{})
 	go func() {
 		// Deferred, so that an agent which calls runtime.Goexit ends its run too.
 		err := errors.New("the agent's goroutine exited without returning")
 		defer func() {
-			run.Returned(r.endingOf(err))
+			run.Returned(e.endingOf(err))
 			<-run.Idle()
 			close(done)
 		}()
-		if panicked := step.Guard(func() { err = r.Agent.Run(ctx, input) }); panicked != nil {
+		if panicked := step.Guard(func() { err = e.Agent.Run(ctx, input) }); panicked != nil {
 			err = panicked
 		}
 	}()
@@ -112,17 +112,17 @@ func taskOf(rec *store.Record) agent.Task {
 }
 
 // endingOf says what the agent's return means.
-func (r *Runner) endingOf(err error) task.Ending {
+func (e *Engine) endingOf(err error) task.Ending {
 	const mostText = 16 << 10
 	if err == nil {
 		return task.Ending{Kind: task.Finish, State: task.Completed}
 	}
 	failure, final := errors.AsType[*agent.Failure](err)
 	if _, retry := errors.AsType[*step.NotHappened](err); retry || !final {
-		return step.Retrying(err, r.Store.Time())
+		return step.Retrying(err, e.Store.Time())
 	}
 	if failure == nil {
-		return step.Retrying(errors.New("the agent returned a nil *Failure as an error"), r.Store.Time())
+		return step.Retrying(errors.New("the agent returned a nil *Failure as an error"), e.Store.Time())
 	}
 	part := task.Part{Kind: task.TextPart, Text: step.Clip(failure.Message, mostText)}
 	if failure.Code == agent.CodeRejected {

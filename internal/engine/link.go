@@ -5,38 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/onceward/onceward/internal/engine/step"
-	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/telemetry"
 	"github.com/onceward/onceward/internal/wire"
-	"github.com/onceward/onceward/pkg/agent"
 )
-
-// This part of the package is a task's dealings with other tasks: it starts and answers children for a run, and
-// between runs it reports to parents, and polls, times out and cancels children.
-
-// Links reaches one deployment's children and parents. It is safe for concurrent use.
-type Links struct {
-	Store *store.Store
-	Peers []agent.Peer
-	// BaseURL is where the outside reaches this deployment. Without it there are no callbacks, and remote
-	// children are only polled.
-	BaseURL string
-	Log     *slog.Logger
-
-	mu    sync.Mutex
-	conns map[string]dialed
-
-	// lastParent is the one that was last reported to. Siblings end together, and each would otherwise read
-	// the whole of a journal that grows with their number, all from one partition.
-	lastParent atomic.Pointer[store.Record]
-}
 
 type dialed struct {
 	conn *wire.Conn
@@ -46,14 +21,14 @@ type dialed struct {
 // cardLife is how long a peer's card is taken at its word.
 const cardLife = 5 * time.Minute
 
-func (l *Links) dial(ctx context.Context, url string) (*wire.Conn, error) {
-	l.mu.Lock()
-	known := l.conns[url]
-	l.mu.Unlock()
-	if known.conn != nil && l.Store.Time().Sub(known.at) < cardLife {
+func (e *Engine) dial(ctx context.Context, url string) (*wire.Conn, error) {
+	e.mu.Lock()
+	known := e.peers[url]
+	e.mu.Unlock()
+	if known.conn != nil && e.Store.Time().Sub(known.at) < cardLife {
 		return known.conn, nil
 	}
-	for _, p := range l.Peers {
+	for _, p := range e.Agent.Peers {
 		if p.URL != url {
 			continue
 		}
@@ -61,33 +36,30 @@ func (l *Links) dial(ctx context.Context, url string) (*wire.Conn, error) {
 		if err != nil {
 			return nil, fmt.Errorf("peer %s: %w", url, err)
 		}
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		if l.conns == nil {
-			l.conns = map[string]dialed{}
-		}
-		l.conns[url] = dialed{conn, l.Store.Time()}
+		e.mu.Lock()
+		defer e.mu.Unlock()
+		e.peers[url] = dialed{conn, e.Store.Time()}
 		return conn, nil
 	}
 	return nil, fmt.Errorf("%w: add the peer %s to Agent.Peers", step.ErrSetup, url)
 }
 
 // Callback implements step.Links.
-func (l *Links) Callback(parent task.Key) (task.Link, error) {
+func (e *Engine) Callback(parent task.Key) (task.Link, error) {
 	link := task.Link{Kind: task.CallbackLink}
-	if l.BaseURL == "" {
+	if e.BaseURL == "" {
 		return link, fmt.Errorf("%w: a callback needs the deployment's URL in ONCEWARD_PUBLIC_URL", step.ErrSetup)
 	}
-	link.URL, link.Secret = NewCallbackURL(l.BaseURL, parent)
+	link.URL, link.Secret = NewCallbackURL(e.BaseURL, parent)
 	return link, nil
 }
 
 // Child implements step.Links.
-func (l *Links) Child(ctx context.Context, parent task.Key, peer string) (task.Link, error) {
+func (e *Engine) Child(ctx context.Context, parent task.Key, peer string) (task.Link, error) {
 	if peer == "" {
-		return task.Link{Kind: task.LocalLink, KeySeconds: int64(l.Store.Policy.Tombstone.Seconds())}, nil
+		return task.Link{Kind: task.LocalLink, KeySeconds: int64(e.Store.Policy.Tombstone.Seconds())}, nil
 	}
-	conn, err := l.dial(ctx, peer)
+	conn, err := e.dial(ctx, peer)
 	if errors.Is(err, wire.ErrUnusable) {
 		err = fmt.Errorf("%w: %w", step.ErrSetup, err)
 	}
@@ -95,25 +67,25 @@ func (l *Links) Child(ctx context.Context, parent task.Key, peer string) (task.L
 		return task.Link{}, err
 	}
 	link := task.Link{Kind: task.RemoteLink, Peer: peer, KeySeconds: int64(conn.Tombstone.Seconds())}
-	if conn.Push && l.BaseURL != "" {
-		link.URL, link.Secret = NewCallbackURL(l.BaseURL, parent)
+	if conn.Push && e.BaseURL != "" {
+		link.URL, link.Secret = NewCallbackURL(e.BaseURL, parent)
 	}
 	return link, nil
 }
 
 // Send implements step.Links.
-func (l *Links) Send(ctx context.Context, parent *task.Head, name string, link *task.Link, taskID string, m task.Message) step.Outcome {
+func (e *Engine) Send(ctx context.Context, parent *task.Head, name string, link *task.Link, taskID string, m task.Message) step.Outcome {
 	if link.Kind == task.RemoteLink {
-		return l.sendRemote(ctx, parent, link, taskID, m)
+		return e.sendRemote(ctx, parent, link, taskID, m)
 	}
 	cmd := task.Send{
 		Key: task.Key{Caller: parent.Key.Caller, ID: taskID}, ContextID: parent.ContextID, Message: m, Digest: m.Digest(),
-		Request: l.Store.Nonce(), Trace: telemetry.TraceOf(ctx), Parent: parent.AsParent(name),
+		Request: e.Store.Nonce(), Trace: telemetry.TraceOf(ctx), Parent: parent.AsParent(name),
 	}
 	if taskID == "" {
 		cmd.Origin, cmd.Key.ID = task.ByMessageID, task.IDForMessage(m.ID)
 	}
-	child, _, err := l.Store.Send(ctx, cmd)
+	child, _, err := e.Store.Send(ctx, cmd)
 	switch {
 	case err != nil && task.CauseOf(err) == "":
 		return step.Outcome{Err: err}
@@ -124,8 +96,8 @@ func (l *Links) Send(ctx context.Context, parent *task.Head, name string, link *
 	return step.Outcome{Failure: &task.Failure{Code: string(task.CauseOf(err)), Message: err.Error()}}
 }
 
-func (l *Links) sendRemote(ctx context.Context, parent *task.Head, link *task.Link, taskID string, m task.Message) step.Outcome {
-	conn, err := l.dial(ctx, link.Peer)
+func (e *Engine) sendRemote(ctx context.Context, parent *task.Head, link *task.Link, taskID string, m task.Message) step.Outcome {
+	conn, err := e.dial(ctx, link.Peer)
 	if err == nil && link.KeySeconds > 0 && conn.Tombstone == 0 {
 		err = fmt.Errorf("peer %s no longer promises to deduplicate", link.Peer)
 	}

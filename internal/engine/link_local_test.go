@@ -141,7 +141,7 @@ func TestASignalThatArrivesDuringARunIsNotMissed(t *testing.T) {
 	f := newFamily(t, "quick")
 	f.between = func(context.Context) error {
 		for range 2 { // the child's run, and its report
-			if err := f.Runner.Wake(t.Context(), f.child(0).Key); err != nil {
+			if err := f.Engine.Wake(t.Context(), f.child(0).Key); err != nil {
 				return err
 			}
 		}
@@ -207,7 +207,7 @@ func TestAChildThatEndedUnreportedIsNoTimeout(t *testing.T) {
 	f := newFamily(t, "quick")
 	f.timeout = time.Hour
 	f.Wake()
-	if err := f.Runner.Wake(t.Context(), f.child(0).Key); err != nil {
+	if err := f.Engine.Wake(t.Context(), f.child(0).Key); err != nil {
 		t.Fatal(err)
 	}
 	f.Settle()

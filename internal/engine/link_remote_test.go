@@ -45,7 +45,7 @@ func (w *wire) RoundTrip(req *http.Request) (*http.Response, error) {
 func (f *family) delegateTo(url string) *wire {
 	w := &wire{}
 	f.peer = agent.Peer{URL: url, Token: "the-peer-secret-0123", Client: &http.Client{Transport: w}}
-	f.Runner.Agent.Peers = []agent.Peer{f.peer}
+	f.Engine.Agent.Peers = []agent.Peer{f.peer}
 	return w
 }
 

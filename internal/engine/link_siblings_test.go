@@ -30,7 +30,7 @@ func TestSiblingsReportsReadEachPageOfTheParentOnce(t *testing.T) {
 	f.Store.Registry = pages
 	for _, link := range links {
 		for range 2 { // the child's run, and its report
-			if err := f.Runner.Wake(t.Context(), task.Key{Caller: testkit.Key.Caller, ID: link.TaskID}); err != nil {
+			if err := f.Engine.Wake(t.Context(), task.Key{Caller: testkit.Key.Caller, ID: link.TaskID}); err != nil {
 				t.Fatal(err)
 			}
 		}

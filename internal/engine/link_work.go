@@ -15,13 +15,13 @@ import (
 )
 
 const (
-	parallelErrands = 16
-	errandTime      = 15 * time.Second
+	parallelJobs = 16
+	jobTime      = 15 * time.Second
 )
 
-// round is one pass over a task's errands. Each is safe to repeat, so rounds need no lease.
+// round is one pass over a task's link work. Each job in it is safe to repeat, so rounds need no lease.
 type round struct {
-	*Links
+	*Engine
 	// from is the task as the round found it.
 	from task.Task
 	now  task.Time
@@ -31,16 +31,17 @@ type round struct {
 	done task.LinkWorkDone
 }
 
-// DoLinkWork does the errands that rec is owed. One that fails is owed again after a backoff.
-func (l *Links) DoLinkWork(ctx context.Context, rec *store.Record) error {
-	if err := l.Store.Fill(ctx, rec); err != nil {
+// DoLinkWork has rec report to its parent, and poll, time out and cancel its children. A job that fails is due again
+// after a backoff.
+func (e *Engine) DoLinkWork(ctx context.Context, rec *store.Record) error {
+	if err := e.Store.Fill(ctx, rec); err != nil {
 		return err
 	}
 	ctx, span := telemetry.StartSpan(telemetry.ResumeTrace(ctx, rec.Trace()), telemetry.LinkWorkSpan)
-	r := &round{Links: l, from: rec.Task, now: l.Store.Time(), mu: store.NewLock(), rec: rec}
-	r.done = task.LinkWorkDone{Raised: rec.LinkWork.Raised, Rounds: rec.LinkWork.Rounds, Jitter: l.Store.Nonce()}
+	r := &round{Engine: e, from: rec.Task, now: e.Store.Time(), mu: store.NewLock(), rec: rec}
+	r.done = task.LinkWorkDone{Raised: rec.LinkWork.Raised, Rounds: rec.LinkWork.Rounds, Jitter: e.Store.Nonce()}
 
-	// The round's own last write must fit in after the errands.
+	// The round's own last write must fit in after the jobs.
 	work := ctx
 	if deadline, ok := ctx.Deadline(); ok {
 		var cancel context.CancelFunc
@@ -48,12 +49,12 @@ func (l *Links) DoLinkWork(ctx context.Context, rec *store.Record) error {
 		defer cancel()
 	}
 	var g errgroup.Group
-	g.SetLimit(parallelErrands)
-	start := func(name string, errand func(context.Context) error) {
+	g.SetLimit(parallelJobs)
+	start := func(name string, job func(context.Context) error) {
 		g.Go(func() error {
-			ctx, cancel := context.WithTimeout(work, errandTime)
+			ctx, cancel := context.WithTimeout(work, jobTime)
 			defer cancel()
-			r.note(ctx, name, errand(ctx))
+			r.note(ctx, name, job(ctx))
 			return nil
 		})
 	}
@@ -66,7 +67,7 @@ func (l *Links) DoLinkWork(ctx context.Context, rec *store.Record) error {
 		}
 	}
 	_ = g.Wait()
-	_, err := l.Store.Apply(ctx, rec, r.done)
+	_, err := e.Store.Apply(ctx, rec, r.done)
 	span.End(telemetry.SpanFacts{Task: r.from.Key, Fence: r.from.Fence, Failed: err != nil || r.done.Fault != nil})
 	return err
 }

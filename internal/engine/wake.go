@@ -1,56 +1,109 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
-	"time"
+	"runtime/debug"
+	"sync"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/onceward/onceward/internal/engine/step"
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
+	"github.com/onceward/onceward/internal/telemetry"
 )
 
-// This part of the package carries wake-ups. A wake-up holds only a task's key: whoever gets one reads the task and
-// does what is owed, so one that is lost, late or repeated is harmless.
-
-// MaxWakeupDelay is the longest that SQS holds a message back. A debt that is further off is left to the sweep.
-const MaxWakeupDelay = 15 * time.Minute
-
-// Wakeup asks for a task to be looked at.
-type Wakeup struct {
-	Key task.Key
-	// Delay is from zero to MaxDelay. A queue may round it down to a second.
-	Delay time.Duration
-}
-
-// Queue takes wake-ups. Implementations are safe for concurrent use.
-type Queue interface {
-	// Send takes a batch of any size, and returns those wake-ups that may not have been sent.
-	Send(ctx context.Context, batch []Wakeup) []WakeupFailure
-}
-
-// WakeupFailure is a wake-up that may not have been sent.
-type WakeupFailure struct {
-	// Index is its place in the batch.
-	Index int
-	Err   error
-}
-
-// WakeupBody returns the message that wakes a task. It is form-encoded, since SQS refuses some characters and
-// JSON changes bytes that are not UTF-8.
-func WakeupBody(key task.Key) string {
-	return url.Values{"caller": {key.Caller}, "task": {key.ID}}.Encode()
-}
-
-// ParseWakeup returns the key in a message's body.
-func ParseWakeup(body string) (task.Key, error) {
-	fields, err := url.ParseQuery(body)
+// Wake reads a task and does the work that is due, which may be nothing. It ends a run in good order before
+// ctx's deadline, and soon after ctx is canceled. Its only errors are store faults.
+func (e *Engine) Wake(ctx context.Context, key task.Key) error {
+	rec, err := e.Store.Head(ctx, key)
+	if errors.Is(err, store.ErrNotFound) {
+		return nil
+	}
 	if err != nil {
-		return task.Key{}, fmt.Errorf("not a wake-up: %w", err)
+		return err
 	}
-	key := task.Key{Caller: fields.Get("caller"), ID: fields.Get("task")}
-	if key.Caller == "" || key.ID == "" {
-		return task.Key{}, errors.New("not a wake-up: it must name a caller and a task")
+	if due, err := e.Store.Await(ctx, rec.Unattended(e.Store.Time()).Run); !due {
+		return err
 	}
-	return key, nil
+	switch links, run := rec.LinkWork.At, rec.RunOwed(); {
+	case rec.Retention.TidyAt != 0:
+		return e.tidy(ctx, rec)
+	case links == 0 || links > e.Store.Time():
+		return e.claim(ctx, rec)
+	case run == 0 || run > e.Store.Time():
+		return e.DoLinkWork(ctx, rec)
+	}
+	// A slow peer must not hold up the run, nor a long run the link work.
+	var g errgroup.Group
+	other := rec.Copy()
+	g.Go(func() error { return e.DoLinkWork(ctx, other) })
+	return errors.Join(e.claim(ctx, rec), g.Wait())
 }
+
+func (e *Engine) tidy(ctx context.Context, rec *store.Record) error {
+	if err := e.Store.Registry.Expire(ctx, rec.Key, rec.Retention.ExpiresAt); err != nil {
+		return fmt.Errorf("give the journal its TTL: %w", err)
+	}
+	_, err := e.Store.Apply(ctx, rec, task.Tidied{})
+	return err
+}
+
+func (e *Engine) claim(ctx context.Context, rec *store.Record) error {
+	// The journal is read first: a fault after the claim would cost a whole lease.
+	id := e.Store.Nonce()
+	err := e.Store.Fill(ctx, rec)
+	if err == nil {
+		_, err = e.Store.Apply(telemetry.ResumeTrace(ctx, rec.Trace()), rec, task.Claim{Run: id, Agent: e.version()})
+	}
+	if errors.Is(err, task.ErrNotOwed) || task.CauseOf(err) == task.Expired {
+		return nil
+	}
+	if err != nil || !rec.HeldBy(id) {
+		return err
+	}
+	log := e.Log.With("caller", rec.Key.Caller, "task", rec.Key.ID, "fence", rec.Fence)
+	facts := telemetry.SpanFacts{Task: rec.Key, Fence: rec.Fence}
+	ctx, span := telemetry.StartSpan(telemetry.ResumeTrace(ctx, rec.Trace()), telemetry.RunSpan)
+	err = e.execute(ctx, rec, log)
+	facts.Outcome, facts.Failed = outcomeOf(rec, err)
+	span.End(facts)
+	if errors.Is(err, task.ErrFenced) {
+		log.WarnContext(ctx, "run fenced", telemetry.FencedWrites.Count(1))
+		return nil
+	}
+	return err
+}
+
+// outcomeOf says how the run ended that left rec so, and whether that was a failure of the run.
+func outcomeOf(rec *store.Record, err error) (outcome string, failed bool) {
+	switch last := &rec.Journal[len(rec.Journal)-1]; {
+	case errors.Is(err, task.ErrFenced):
+		return "fenced", false
+	case err != nil:
+		return "store fault", true
+	case rec.Parked != nil:
+		return "parked", true
+	case last.Fault != nil && last.Fence == rec.Fence:
+		return "retry", true
+	}
+	return string(rec.State), false
+}
+
+func (e *Engine) version() string { return step.Clip(cmp.Or(e.Agent.Version, buildVersion()), 64) }
+
+var buildVersion = sync.OnceValue(func() string {
+	info, ok := debug.ReadBuildInfo()
+	if !ok {
+		return ""
+	}
+	for _, s := range info.Settings {
+		if s.Key == "vcs.revision" {
+			return s.Value[:min(len(s.Value), 12)]
+		}
+	}
+	return info.Main.Version
+})

@@ -25,7 +25,7 @@ type Push struct {
 	Tracer *telemetry.Tracer
 }
 
-// WebhookFunc answers an SQS batch with the JSON of a worker.Reply, and an API Gateway request with an
+// WebhookFunc answers an SQS batch with the JSON of a BatchReply, and an API Gateway request with an
 // *events.APIGatewayProxyStreamingResponse.
 type WebhookFunc = func(context.Context, json.RawMessage) (io.Reader, error)
 
@@ -34,14 +34,11 @@ var errWebhookEvent = errors.New("the webhook function takes an SQS batch or an 
 // Webhook returns the handler for the delivery queue and for callbacks.
 func Webhook(c Push) WebhookFunc {
 	deliverer := &webhook.Deliverer{Store: c.Store, Post: c.Poster.Post, Log: c.Log}
-	queue := traced(c.Tracer, &Events{Wake: deliverer.Wake, Log: c.Log})
 	callbacks := ServeGateway(&api.CallbackHandler{Store: c.Store, Log: c.Log}, c.Log)
 	return func(ctx context.Context, event json.RawMessage) (io.Reader, error) {
 		var e struct {
 			events.APIGatewayProxyRequest
-			Records []struct {
-				EventSource string `json:"eventSource"`
-			} `json:"Records"`
+			Records []json.RawMessage `json:"Records"`
 		}
 		if err := json.Unmarshal(event, &e); err != nil {
 			return nil, errors.Join(errWebhookEvent, err)
@@ -49,14 +46,15 @@ func Webhook(c Push) WebhookFunc {
 		if e.HTTPMethod != "" {
 			return callbacks(ctx, e.APIGatewayProxyRequest)
 		}
-		if len(e.Records) == 0 || e.Records[0].EventSource != "aws:sqs" {
+		if sourceOf(e.Records) != "aws:sqs" {
 			return nil, errWebhookEvent
 		}
-		reply, err := queue(ctx, event)
+		defer c.Tracer.Flush(ctx)
+		failed, err := takeWakeups(c.Tracer.Enter(ctx), c.Log, deliverer.Wake, e.Records)
 		if err != nil {
 			return nil, err
 		}
-		body, err := json.Marshal(reply)
+		body, err := json.Marshal(BatchReply{append([]BatchFailure{}, failed...)})
 		return jsonReader{bytes.NewReader(body)}, err
 	}
 }

@@ -4,10 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"log/slog"
-	"path/filepath"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -15,7 +12,6 @@ import (
 
 	"github.com/onceward/onceward/internal/engine"
 	"github.com/onceward/onceward/internal/store"
-	"github.com/onceward/onceward/internal/store/embedded"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -46,82 +42,42 @@ func (q *queue) take() []engine.Wakeup {
 	return sent
 }
 
-// table counts commits, and can fail reads and stand in for a due index that lags.
+// table is a registry whose reads all fail, or do what load says.
 type table struct {
 	store.Registry
-	commits atomic.Int64
-	load    func(task.Key) error
-	due     func() ([]task.Key, error)
+	load func(task.Key) error
 }
 
-func (r *table) Commit(ctx context.Context, w store.Write, want store.Condition) error {
-	r.commits.Add(1)
-	return r.Registry.Commit(ctx, w, want)
+func (r *table) Load(_ context.Context, key task.Key) (store.HeadItem, error) {
+	return store.HeadItem{}, r.load(key)
 }
 
-func (r *table) Load(ctx context.Context, key task.Key) (store.HeadItem, error) {
-	if r.load != nil {
-		if err := r.load(key); err != nil {
-			return store.HeadItem{}, err
-		}
-	}
-	return r.Registry.Load(ctx, key)
+func (r *table) Due(context.Context, task.Time, string, int) ([]task.Key, string, error) {
+	return nil, "", errDown
 }
 
-func (r *table) Due(ctx context.Context, until task.Time, cursor string, limit int) ([]task.Key, string, error) {
-	if r.due != nil {
-		keys, err := r.due()
-		return keys, "", err
-	}
-	return r.Registry.Due(ctx, until, cursor, limit)
-}
+func (r *table) Parked(context.Context, string, int) ([]task.Key, string, error) { return nil, "", nil }
 
 type fixture struct {
-	*Events
+	*engine.Engine
 	t                *testing.T
 	table            table
 	runs, deliveries queue
-	elapsed          atomic.Int64
 }
 
 func setUp(t *testing.T) *fixture {
-	r, err := embedded.Open(filepath.Join(t.TempDir(), "tasks"), embedded.Options{NoSync: true})
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { r.Close() })
-	f := &fixture{t: t, table: table{Registry: r}}
-	now := func() time.Time { return time.Unix(1_800_000_000, f.elapsed.Load()) }
-	f.Events = &Events{
-		Store: &store.Store{Registry: &f.table, Policy: task.DefaultPolicy(), Now: now},
-		Runs:  &f.runs, Deliveries: &f.deliveries, Log: slog.New(slog.DiscardHandler),
-	}
+	f := &fixture{t: t}
+	f.Engine = engine.New(engine.Config{
+		Store: &store.Store{Registry: &f.table, Policy: task.DefaultPolicy(), Now: func() time.Time { return time.Unix(1_800_000_000, 0) }},
+		Runs:  &f.runs, Deliveries: &f.deliveries,
+	})
 	return f
 }
 
 func key(id string) task.Key { return task.Key{Caller: "ann", ID: id} }
 
-func (f *fixture) pass(d time.Duration) { f.elapsed.Add(int64(d)) }
-
-// create makes a task and applies commands to it.
-func (f *fixture) create(id string, then ...task.Command) {
-	f.t.Helper()
-	m := task.Message{Role: "user", Parts: []task.Part{{Kind: "text", Text: "hello"}}}
-	rec := store.Blank(key(id))
-	for _, cmd := range append([]task.Command{task.Send{Key: key(id), Origin: task.ByTaskID, Message: m, Digest: m.Digest(), Request: 1}}, then...) {
-		if _, err := f.Store.Apply(f.t.Context(), rec, cmd); err != nil {
-			f.t.Fatal(err)
-		}
-	}
-}
-
-func (f *fixture) sweep() SweepReport {
-	f.t.Helper()
-	swept, err := f.Sweep(f.t.Context())
-	if err != nil {
-		f.t.Fatal(err)
-	}
-	return swept
+func (f *fixture) handle(event []byte) (BatchReply, error) {
+	return Worker(f.Engine, nil)(f.t.Context(), event)
 }
 
 // batch hands the worker these records, and returns the identifiers of those that failed.
@@ -131,7 +87,7 @@ func (f *fixture) batch(records ...any) (failed []string) {
 	if err != nil {
 		f.t.Fatal(err)
 	}
-	reply, err := f.Handle(f.t.Context(), event)
+	reply, err := f.handle(event)
 	if err != nil {
 		f.t.Fatal(err)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"log/slog"
 	"math"
 	"path/filepath"
 	"runtime"
@@ -46,7 +45,6 @@ type queued struct{ task, readyAt int32 }
 type flooded struct {
 	flood
 	*testkit.Rig
-	worker *lambda.Events
 
 	minute  int32
 	records []events.DynamoDBEventRecord
@@ -87,7 +85,7 @@ func handle[R any](f *flooded, records ...R) {
 	if err != nil {
 		f.T.Fatal(err)
 	}
-	if reply, err := f.worker.Handle(f.T.Context(), event); err != nil || len(reply.BatchItemFailures) > 0 {
+	if reply, err := lambda.Worker(f.Engine, nil)(f.T.Context(), event); err != nil || len(reply.BatchItemFailures) > 0 {
 		f.T.Fatalf("handle: %+v, %v", reply, err)
 	}
 }
@@ -106,7 +104,7 @@ func (f *flooded) sweep() {
 		defer f.OnWrite(nil)
 	}
 	f.sweeping = true
-	if swept, err := f.worker.Sweep(f.T.Context()); err != nil || swept.Failed > 0 || swept.Unfinished {
+	if swept, err := f.Engine.Sweep(f.T.Context()); err != nil || swept.Failed > 0 || swept.Unfinished {
 		f.T.Fatalf("sweep: %+v, %v", swept, err)
 	}
 	f.sweeping = false
@@ -162,7 +160,7 @@ func (load flood) drain(t *testing.T) *flooded {
 		_, err := pay.Once(ctx, "pay", n)
 		return err
 	})
-	f.worker = &lambda.Events{Store: f.Store, Wake: f.Runner.Wake, Runs: f, Deliveries: f, Log: slog.New(slog.DiscardHandler)}
+	f.Engine.Runs, f.Engine.Deliveries = f, f
 
 	f.baseline = liveHeap()
 	for owed := true; owed || len(f.queue) > 0; f.minute++ {

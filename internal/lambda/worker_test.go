@@ -1,7 +1,6 @@
 package lambda
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"testing"
@@ -15,15 +14,15 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-func record(sequence, id string, debts task.Due) events.DynamoDBEventRecord {
-	return ddb.StreamRecord(store.HeadItem{Key: key(id), Version: 1, Fence: 1, State: task.Working, Body: []byte{1}, Wake: debts}, true, sequence)
+func record(sequence, id string, due task.Due) events.DynamoDBEventRecord {
+	return ddb.StreamRecord(store.HeadItem{Key: key(id), Version: 1, Fence: 1, State: task.Working, Body: []byte{1}, Wake: due}, true, sequence)
 }
 
 func message(id, body string) events.SQSMessage {
 	return events.SQSMessage{EventSource: "aws:sqs", MessageId: id, Body: body}
 }
 
-func TestStreamTurnsDebtsIntoWakeups(t *testing.T) {
+func TestStreamTurnsDueWorkIntoWakeups(t *testing.T) {
 	f := setUp(t)
 	now := f.Store.Time()
 	equal(t, "failures", f.batch(
@@ -62,7 +61,7 @@ func TestStreamReportsTheFirstRecordNotSent(t *testing.T) {
 func TestMessageFailsOnlyItself(t *testing.T) {
 	f := setUp(t)
 	quick := make(chan struct{})
-	f.Wake = func(_ context.Context, k task.Key) error {
+	f.table.load = func(k task.Key) error {
 		switch k.ID {
 		case "slow":
 			<-quick
@@ -73,7 +72,7 @@ func TestMessageFailsOnlyItself(t *testing.T) {
 		default:
 			return errDown
 		}
-		return nil
+		return store.ErrNotFound
 	}
 	equal(t, "failures", f.batch(
 		message("1", engine.WakeupBody(key("slow"))), message("2", "junk"), message("3", engine.WakeupBody(key("panics"))), message("4", engine.WakeupBody(key("fails"))),
@@ -84,8 +83,14 @@ func TestMessageFailsOnlyItself(t *testing.T) {
 func TestUnknownEventsAreErrors(t *testing.T) {
 	f := setUp(t)
 	for _, event := range []string{``, `null`, `[]`, `{}`, `{"sweep":false}`, `{"Records":[{"eventSource":"aws:s3"}]}`} {
-		if _, err := f.Handle(t.Context(), json.RawMessage(event)); !errors.Is(err, errEvent) {
+		if _, err := f.handle([]byte(event)); !errors.Is(err, errEvent) {
 			t.Errorf("%s: got %v", event, err)
 		}
+	}
+}
+
+func TestASweepThatFailsFailsItsInvocation(t *testing.T) {
+	if _, err := setUp(t).handle([]byte(`{"sweep":true}`)); !errors.Is(err, errDown) {
+		t.Errorf("got %v", err)
 	}
 }

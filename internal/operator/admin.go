@@ -1,5 +1,5 @@
 // Package operator is what a person on call can see of a deployment and do to it. The command line and the
-// console both work through a Desk.
+// console both work through an Admin.
 //
 // The json tags are the output of `--json`, which scripts rely on: add to them, and change none.
 package operator

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"sync"
 	"time"
 
@@ -61,7 +60,7 @@ func (d Direct) Check(ctx context.Context, c Check) (Checked, error) {
 	var (
 		// The runner's policy must be whole, and the retention in it is of no account to a replay.
 		reader   = &store.Store{Registry: d.Store.Registry, Policy: task.DefaultPolicy(), Now: d.Store.Now}
-		runner   = &engine.Runner{Store: reader, Agent: c.Agent, Namespace: d.Namespace, Log: slog.New(slog.DiscardHandler)}
+		runner   = engine.New(engine.Config{Store: reader, Agent: c.Agent, Namespace: d.Namespace})
 		verdicts = make([]step.Verdict, len(keys))
 		errs     = make([]error, len(keys))
 		g        errgroup.Group
@@ -105,7 +104,7 @@ func (d Direct) Check(ctx context.Context, c Check) (Checked, error) {
 
 var errEnded = errors.New("the task has ended since the index listed it")
 
-func replay(ctx context.Context, runner *engine.Runner, key task.Key, timeout time.Duration) (step.Verdict, error) {
+func replay(ctx context.Context, runner *engine.Engine, key task.Key, timeout time.Duration) (step.Verdict, error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	rec, err := runner.Store.Head(ctx, key)

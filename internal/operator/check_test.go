@@ -57,7 +57,7 @@ func TestACheckReadsEachLiveTaskAndNoOther(t *testing.T) {
 		}
 	}}
 	d := operator.Direct{Store: &store.Store{Registry: reg, Now: r.Store.Now}}
-	found, err := d.Check(t.Context(), operator.Check{Agent: r.Runner.Agent, Timeout: time.Minute, Progress: func(int, int) {}})
+	found, err := d.Check(t.Context(), operator.Check{Agent: r.Engine.Agent, Timeout: time.Minute, Progress: func(int, int) {}})
 	if err != nil || found.Fit != 2 || reg.loads.Load() != 3 || len(found.Failed) != 1 || !strings.Contains(found.Failed[0].Why, "throttled") {
 		t.Errorf("%d loads gave %+v, %v", reg.loads.Load(), found, err)
 	}
@@ -102,7 +102,7 @@ func TestAReportSaysWhatAnAcceptLetsHappen(t *testing.T) {
 			now = next
 			r.Send(agent.Text("yes"))
 			r.WantParked(r.Settle(), task.ParkDiverged)
-			if d := show(t, desk(t, r)).Parked.Divergence; !strings.Contains(d.IfAccepted, says) || d.Why == "" {
+			if d := show(t, admin(t, r)).Parked.Divergence; !strings.Contains(d.IfAccepted, says) || d.Why == "" {
 				t.Errorf("got %+v", d)
 			}
 		})
@@ -123,7 +123,7 @@ func TestATimelineNamesAWithdrawnArtifact(t *testing.T) {
 	name = "paid"
 	r.Send(agent.Text("no"))
 	r.Want(r.Settle(), task.Completed)
-	if timeline := show(t, desk(t, r)).Timeline; !slices.ContainsFunc(timeline, func(m operator.Moment) bool { return m.Title == `artifact "draft" withdrawn` }) {
+	if timeline := show(t, admin(t, r)).Timeline; !slices.ContainsFunc(timeline, func(m operator.Moment) bool { return m.Title == `artifact "draft" withdrawn` }) {
 		t.Errorf("got %+v", timeline)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// This part of the package is the operator's web page, and the API behind it.
+// This file is the operator's web page, and the API behind it.
 
 // ConsolePath is where the console is served. No A2A route starts with it.
 const ConsolePath = "/console"
@@ -32,7 +32,7 @@ var contentTypes = map[string]string{
 const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-// Console serves one desk.
+// Console serves one Admin.
 type Console struct {
 	Admin Admin
 	// Where names the deployment, so that nobody takes production for a laptop.

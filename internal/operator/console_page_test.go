@@ -296,7 +296,7 @@ func testMarkup(t *testing.T, b tab) {
 		_, err := pay.Once(ctx, mark("effect"), 1)
 		return err
 	})
-	d.Runner.Agent.Version = mark("version")
+	d.Engine.Agent.Version = mark("version")
 	d.submit(api.Send{
 		Caller: mark("caller"), Dialect: task.V01, TaskID: mark("id"), ContextID: mark("context"), Message: task.Message{ID: mark("messageId")},
 		Subscription: &task.Subscription{ID: mark("webhook"), Dialect: task.V01, URL: "http://127.0.0.1/hook"},

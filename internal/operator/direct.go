@@ -15,7 +15,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// Direct is a Desk that works on the registry itself.
+// Direct is an Admin that works on the registry itself.
 type Direct struct {
 	// Store must have the deployment's policy, since an action that ends a task starts its retention.
 	// A zero policy says that it is not known, and such actions are then refused.
@@ -108,7 +108,7 @@ func (d Direct) heads(ctx context.Context, keys []task.Key) ([]*store.Record, er
 	return slices.DeleteFunc(recs, func(rec *store.Record) bool { return rec == nil }), nil
 }
 
-// Act implements Desk.
+// Act implements Admin.
 func (d Direct) Act(ctx context.Context, a Action) (Summary, error) {
 	cmd, err := a.command(d.Store.Nonce())
 	if err != nil {

@@ -19,7 +19,7 @@ type problem struct {
 	State   task.State `json:"state,omitempty"`
 }
 
-// Handler serves a desk: POST /list, /show, /tree and /act each take and return the JSON of that method.
+// Handler serves an Admin: POST /list, /show, /tree and /act each take and return the JSON of that method.
 // It checks no credentials and no origin, so whoever mounts it must.
 func Handler(d Admin) http.Handler {
 	mux := http.NewServeMux()
@@ -59,29 +59,29 @@ func refuse(w http.ResponseWriter, err error) {
 	_ = json.NewEncoder(w).Encode(p)
 }
 
-// Remote is a Desk that another process serves with Handler.
+// Remote is an Admin that another process serves with Handler.
 type Remote struct {
 	// URL is where the handler is mounted, without a final slash.
 	URL    string
 	Client *http.Client
 }
 
-// List implements Desk.
+// List implements Admin.
 func (r Remote) List(ctx context.Context, f Filter) (Page, error) {
 	return call[Page](ctx, r, "/list", f)
 }
 
-// Show implements Desk.
+// Show implements Admin.
 func (r Remote) Show(ctx context.Context, ref Ref) (Report, error) {
 	return call[Report](ctx, r, "/show", ref)
 }
 
-// Tree implements Desk.
+// Tree implements Admin.
 func (r Remote) Tree(ctx context.Context, ref Ref) (Node, error) {
 	return call[Node](ctx, r, "/tree", ref)
 }
 
-// Act implements Desk.
+// Act implements Admin.
 func (r Remote) Act(ctx context.Context, a Action) (Summary, error) {
 	return call[Summary](ctx, r, "/act", a)
 }

@@ -20,7 +20,7 @@ var States = []task.State{
 	task.Submitted, task.Working, task.InputRequired, task.AuthRequired, task.Completed, task.Failed, task.Rejected, task.Canceled,
 }
 
-// List implements Desk. Indexes lag, so each task is read, and judged by what its head says.
+// List implements Admin. Indexes lag, so each task is read, and judged by what its head says.
 func (d Direct) List(ctx context.Context, f Filter) (Page, error) {
 	if f.Limit = cmp.Or(f.Limit, 50); f.Limit < 1 || f.Limit > MaxPage {
 		return Page{}, task.Invalid("A page holds 1 to %d tasks, not %d.", MaxPage, f.Limit)

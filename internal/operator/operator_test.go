@@ -21,8 +21,8 @@ import (
 
 var ref = operator.Ref{ID: testkit.Key.ID}
 
-// desk goes through HTTP, so that every test covers both kinds of desk.
-func desk(t *testing.T, r *testkit.Rig) operator.Admin {
+// admin goes through HTTP, so that every test covers both kinds of Admin.
+func admin(t *testing.T, r *testkit.Rig) operator.Admin {
 	server := httptest.NewServer(operator.Handler(operator.Direct{Store: r.Store, Namespace: "test"}))
 	t.Cleanup(server.Close)
 	return operator.Remote{URL: server.URL, Client: server.Client()}
@@ -64,7 +64,7 @@ func send(t *testing.T, r *testkit.Rig, s api.Send) {
 
 func TestADoubtIsResolvedOnRecord(t *testing.T) {
 	r := testkit.NewRig(t, paying(0, func() (string, error) { return "", errors.New("timeout") }))
-	d := desk(t, r)
+	d := admin(t, r)
 	r.Send(agent.Text("go"))
 	r.Settle()
 	parked := wantFate(t, d, operator.InDoubt)
@@ -113,7 +113,7 @@ func TestACancelDoesNotHideAKeyedEffect(t *testing.T) {
 	cancel := operator.Action{Ref: ref, Verb: operator.Cancel, Who: "oncall"}
 	t.Run("that timed out", func(t *testing.T) {
 		r := testkit.NewRig(t, paying(time.Hour, func() (string, error) { return "", errors.New("timeout") }))
-		d := desk(t, r)
+		d := admin(t, r)
 		r.Send(agent.Text("go"))
 		r.Wake()
 		if _, err := d.Act(t.Context(), cancel); err != nil {
@@ -130,7 +130,7 @@ func TestACancelDoesNotHideAKeyedEffect(t *testing.T) {
 			_, err := d.Act(t.Context(), cancel)
 			return "pay_1", err
 		}))
-		d = desk(t, r)
+		d = admin(t, r)
 		r.Send(agent.Text("go"))
 		r.Wake()
 		if report := wantFate(t, d, operator.Happened); report.Parked != nil || report.Caveat != "" {
@@ -143,7 +143,7 @@ func TestACancelDoesNotHideAKeyedEffect(t *testing.T) {
 			r.Kill()
 			return "", errors.New("killed")
 		}))
-		d := desk(t, r)
+		d := admin(t, r)
 		r.Send(agent.Text("go"))
 		r.Wake()
 		if _, err := d.Act(t.Context(), cancel); err != nil {
@@ -159,7 +159,7 @@ func TestACancelDoesNotHideAKeyedEffect(t *testing.T) {
 			r.Kill()
 			return nil
 		})
-		d := desk(t, r)
+		d := admin(t, r)
 		r.Send(agent.Text("go"))
 		rec := r.Wake()
 		rec.Unrecorded.Since = rec.CreatedAt // as a run that writes no intents leaves it
@@ -171,7 +171,7 @@ func TestACancelDoesNotHideAKeyedEffect(t *testing.T) {
 
 func TestPagesCoverEveryCallersTasksOnce(t *testing.T) {
 	r := testkit.NewRig(t, nil)
-	d := desk(t, r)
+	d := admin(t, r)
 	// The clock stands still, so each ID ties across the callers.
 	for i := range 15 {
 		send(t, r, api.Send{Caller: fmt.Sprint("caller-", i%3), Dialect: task.V01, TaskID: fmt.Sprint("t-", i/3)})
@@ -210,7 +210,7 @@ func TestAReportFindsAMessageIDAndKeepsSecrets(t *testing.T) {
 	if err := r.Service.Subscribe(t.Context(), key, hook); err != nil {
 		t.Fatal(err)
 	}
-	report, err := desk(t, r).Show(t.Context(), operator.Ref{ID: "m-1"})
+	report, err := admin(t, r).Show(t.Context(), operator.Ref{ID: "m-1"})
 	if text := fmt.Sprintf("%+v", report); err != nil || report.ID != key.ID || strings.Contains(text, "secret") || !strings.Contains(text, "https://hooks.example") {
 		t.Errorf("got %s, %v", text, err)
 	}
@@ -233,7 +233,7 @@ func TestAnyMemberShowsTheWholeTree(t *testing.T) {
 		}
 		return nil
 	})
-	d := desk(t, r)
+	d := admin(t, r)
 	r.Send(agent.Text("r"))
 	r.Drain(time.Hour)
 	root, err := d.Tree(t.Context(), ref)

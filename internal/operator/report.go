@@ -46,7 +46,7 @@ type Link struct {
 	Error string     `json:"error,omitempty"`
 }
 
-// Show implements Desk. Of an expired task it reports what the tombstone holds.
+// Show implements Admin. Of an expired task it reports what the tombstone holds.
 func (d Direct) Show(ctx context.Context, ref Ref) (Report, error) {
 	rec, err := d.find(ctx, ref)
 	if err != nil {

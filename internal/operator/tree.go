@@ -22,7 +22,7 @@ type Node struct {
 // maxTreeReads bounds the tasks that one tree reads.
 const maxTreeReads = 500
 
-// Tree implements Desk. The root is the oldest ancestor that has not expired.
+// Tree implements Admin. The root is the oldest ancestor that has not expired.
 func (d Direct) Tree(ctx context.Context, ref Ref) (Node, error) {
 	root, err := d.find(ctx, ref)
 	if err != nil {

@@ -11,7 +11,7 @@ import (
 	"github.com/onceward/onceward/internal/wire"
 )
 
-// This part of the package checks a live deployment as one of its callers.
+// This file checks a live deployment as one of its callers.
 //
 // The user's message may move money. It is sent under one key, and only after the server has shown that it
 // knows a message by that key. Every other request is a read or a probe: see run.probe.

@@ -28,7 +28,7 @@ func (rec *Record) Copy() *Record {
 	return &c
 }
 
-// Head reads a task's head alone, in one request. The error for an unknown task is registry.ErrNotFound.
+// Head reads a task's head alone, in one request. The error for an unknown task is ErrNotFound.
 func (s *Store) Head(ctx context.Context, key task.Key) (*Record, error) {
 	rec := Blank(key)
 	if err := s.Refresh(ctx, rec); err != nil {

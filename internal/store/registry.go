@@ -8,7 +8,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// This part of the package defines the narrow interface behind which tasks are stored.
+// This file defines the narrow interface behind which tasks are stored.
 //
 // A registry knows items, conditions and indexes. It holds no lifecycle rule and never looks inside a
 // head's body or a page. Every read of one task is strongly consistent; Due, List and Parked may lag.
@@ -78,7 +78,7 @@ type HeadItem struct {
 	DueAt task.Time
 	// ParkedAt puts the task in the parked index unless it is zero.
 	ParkedAt task.Time
-	// Wake holds the debts that this very write created. The stream turns them into wake-ups.
+	// Wake holds the due that this very write created. The stream turns them into wake-ups.
 	Wake task.Due
 	// TTL is when the item may be deleted, rounded up to a second. Zero is never.
 	TTL task.Time

@@ -145,11 +145,11 @@ func (s *Store) write(ctx context.Context, rec *Record, change *task.Change, ato
 	return nil
 }
 
-// earlyWake is how far off a debt may be for its wake-up to wait for it. SQS delays are whole seconds,
+// earlyWake is how far off work may be for its wake-up to wait for it. SQS delays are whole seconds,
 // and the clock that set the time was another host's.
 const earlyWake = 2 * time.Second
 
-// Await reports whether a debt is due, and waits for one that is about to be.
+// Await reports whether work is due, and waits for work that is about to be.
 func (s *Store) Await(ctx context.Context, owed task.Time) (due bool, err error) {
 	wait := owed.Sub(s.Time())
 	if owed == 0 || wait > earlyWake {

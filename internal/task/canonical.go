@@ -13,7 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// This part of the package gives every JSON value one spelling, so that equal values have equal digests.
+// This file gives every JSON value one spelling, so that equal values have equal digests.
 //
 // RFC 8785 would not do: it reads numbers as float64, which makes 9007199254740993 equal to its neighbour.
 // Digests are stored, so the output for a given input may never change.

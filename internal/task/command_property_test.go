@@ -43,7 +43,7 @@ func drawSubscription(t *rapid.T) *task.Subscription {
 
 // command draws what anyone might ask of the task, leaning to what its state invites so that lives get far.
 func (l *life) command(t *rapid.T) task.Command {
-	verbs := []string{"send", "claim", "advance", "subscribe", "unsubscribe", "claim deliveries", "delivered", "redeliver", "redrive", "resolve", "nudged", "errands", "signal", "tidied"}
+	verbs := []string{"send", "claim", "advance", "subscribe", "unsubscribe", "claim deliveries", "delivered", "redeliver", "redrive", "resolve", "swept", "link work", "signal", "tidied"}
 	var invited []string
 	switch {
 	case l.Version == 0:
@@ -96,13 +96,13 @@ func (l *life) command(t *rapid.T) task.Command {
 			step = l.Parked.Step.Name
 		}
 		return task.Resolve{Fence: l.seenFence(t, l.Fence), By: l.actor(), Step: step, Result: oneOf(t, "result", json.RawMessage(`1`), nil)}
-	case "nudged":
+	case "swept":
 		if woke := l.Unattended(l.now); woke.Next() != 0 { // the sweep marks only a task that it has woken
 			return task.Swept{Version: l.Version, Woke: woke}
 		}
-	case "errands":
+	case "link work":
 		c := task.LinkWorkDone{Raised: l.LinkWork.Raised, Rounds: l.LinkWork.Rounds, Told: l.Seq, Jitter: l.nonce()}
-		if rarely(t, "errand failed") {
+		if rarely(t, "a job failed") {
 			c.Told, c.Fault = 0, &task.Fault{Error: "unreachable"}
 		}
 		return c

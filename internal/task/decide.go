@@ -11,7 +11,7 @@ type Change struct {
 	Write   bool
 	Head    Head
 	Entries []Entry
-	// Wake holds the debts that the change creates.
+	// Wake holds the work that the change makes due.
 	Wake Due
 	// Fence, unless zero, is the fence that the stored head must still have.
 	Fence int64
@@ -136,7 +136,7 @@ func (d *decision) park(p Parked) {
 func (d *decision) end(state State, parts []Part) {
 	h := &d.Head
 	h.RunAt, h.Question, h.Awaiting = 0, nil, false
-	d.intendExposed(state)
+	d.intendUnrecorded(state)
 	// Nobody is left to want a child's result, so polls and timeouts lapse. Only a cancel is passed down.
 	h.LinkWork = LinkWork{Raised: h.LinkWork.Raised, Rounds: h.LinkWork.Rounds}
 	if state == Canceled && h.Used.Children > 0 {

@@ -7,26 +7,26 @@ import (
 
 // Due holds the times from which a task needs each kind of attention. Zero means that none is owed.
 type Due struct {
-	// Run is owed to the worker: a run, a timer, an errand, or tidying up after the task has ended.
+	// Run is owed to the worker: a run, a timer, link work, or tidying up after the task has ended.
 	Run Time
 	// Deliver is owed to the webhook function.
 	Deliver Time
 }
 
-// Next returns the time of the earliest debt.
+// Next returns the earlier of the two times.
 func (d Due) Next() Time { return Earliest(d.Run, d.Deliver) }
 
-// Owed derives the task's debts from its state, so no write can change one without the other.
-// The end of a lease is one of them.
+// Owed derives the task's due work from its state, so no write can change one without the other.
+// It counts the end of a lease, since the task needs a run if the holder dies.
 func (h *Head) Owed() Due { return h.Unattended(math.MaxInt64) }
 
-// Unattended returns the debts that nobody is working on: it leaves out the leases that still hold at now.
+// Unattended returns the due work that nobody is doing: it leaves out the leases that still hold at now.
 func (h *Head) Unattended(now Time) Due {
-	debts := Due{Run: Earliest(h.LinkWork.At, h.Retention.TidyAt), Deliver: h.deliveryOwed(now)}
+	due := Due{Run: Earliest(h.LinkWork.At, h.Retention.TidyAt), Deliver: h.deliveryOwed(now)}
 	if h.Lease.Until <= now {
-		debts.Run = Earliest(debts.Run, h.RunOwed())
+		due.Run = Earliest(due.Run, h.RunOwed())
 	}
-	return debts
+	return due
 }
 
 // RunOwed returns the time from which the task can be claimed, or zero.
@@ -78,12 +78,12 @@ func (Tidied) decide(d *decision) error {
 	return nil
 }
 
-// Swept records that the sweep has sent wake-ups for the debts it saw. Each time it waits twice as long
+// Swept records that the sweep has sent wake-ups for the due work that it saw. Each time it waits twice as long
 // before the next, so that a backlog does not multiply wake-ups.
 type Swept struct {
 	// Version is that of the head which the sweep read.
 	Version int64
-	// Woke holds the debts for which it sent a wake-up.
+	// Woke holds the work for which it sent a wake-up.
 	Woke Due
 }
 
@@ -94,7 +94,7 @@ func (c Swept) decide(d *decision) error {
 		return nil
 	}
 	h.SweepAt = max(d.now, c.Woke.Run, c.Woke.Deliver).Add(d.policy.Sweep * time.Duration(2<<min(h.Sweeps, maxDoublings)))
-	// A debt that was too far off to be woken keeps its own time.
+	// Work that was too far off to be woken keeps its own time.
 	owed := h.Owed()
 	if c.Woke.Run == 0 {
 		h.SweepAt = Earliest(h.SweepAt, owed.Run)

@@ -54,9 +54,9 @@ type Head struct {
 	Retention Retention `cbor:"19,keyasint,omitzero"`
 
 	// SweepAt is the task's time in the due index. While a run holds the lease it may be earlier than any
-	// debt: moving it with every heartbeat would cost two index writes each.
+	// due work: moving it with every heartbeat would cost two index writes each.
 	SweepAt Time `cbor:"20,keyasint,omitempty"`
-	// Sweeps counts the sweep's wake-ups since the debts last changed.
+	// Sweeps counts the sweep's wake-ups since the due work last changed.
 	Sweeps int `cbor:"21,keyasint,omitempty"`
 
 	// Parent is set in a child that a task of this deployment made.
@@ -96,7 +96,7 @@ type Question struct {
 	Deadline Time   `cbor:"2,keyasint,omitempty"`
 }
 
-// Retention is unset until the task has ended and its debts are settled.
+// Retention is unset until the task has ended and no work is due on it.
 type Retention struct {
 	// ExpiresAt is when the journal goes and the key starts to answer "expired".
 	ExpiresAt Time `cbor:"1,keyasint"`

@@ -65,7 +65,7 @@ type Fault struct {
 	Error   string `cbor:"3,keyasint" json:"error"`
 	Stack   string `cbor:"4,keyasint,omitempty" json:"stack,omitempty"`
 	Agent   string `cbor:"5,keyasint,omitempty" json:"agentVersion,omitempty"`
-	// Unsure names the keyed effects that the attempt sent with no intent, and got no outcome of. See Exposure.
+	// Unsure names the keyed effects that the attempt sent with no intent, and got no outcome of. See UnrecordedEffects.
 	Unsure []string `cbor:"6,keyasint,omitempty" json:"unsure,omitempty"`
 	// Unreached holds the recorded steps that an attempt which diverged did not come to.
 	Unreached []StepID `cbor:"7,keyasint,omitempty" json:"unreached,omitempty"`

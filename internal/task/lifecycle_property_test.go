@@ -103,9 +103,9 @@ func (l *life) broken(was *task.Head, change *task.Change) string {
 		{"a task has a question just while it waits", (l.Question != nil) == l.State.Waiting()},
 		{"a live task is owed a run, or waits for someone", l.Settled() || l.Awaiting || l.RunOwed() != 0},
 		{"an ended or parked task is owed no run", (!l.State.Ended() && l.Parked == nil) || l.RunOwed() == 0},
-		{"a debt is in the due index", owed.Next() == 0 || l.SweepAt != 0},
+		{"due work is in the due index", owed.Next() == 0 || l.SweepAt != 0},
 		{"a task that is owed nothing leaves the due index", owed.Next() != 0 || l.SweepAt == 0},
-		{"the due index is late only after a nudge", l.Sweeps > 0 || owed.Next() == 0 || l.SweepAt <= owed.Next()},
+		{"the due index is late only after a sweep", l.Sweeps > 0 || owed.Next() == 0 || l.SweepAt <= owed.Next()},
 		{"an undelivered event is owed", !slices.ContainsFunc(l.Cursors, func(c task.Cursor) bool {
 			return c.Delivered > l.Seq || (c.Delivered < l.Seq && c.Stopped == "" && owed.Deliver == 0)
 		})},
@@ -163,8 +163,8 @@ func TestPropertyLifecycle(t *testing.T) {
 		}
 	})
 	for _, want := range []string{
-		"Send", "Claim", "Advance", "Cancel", "Subscribe", "Unsubscribe", "ClaimDeliveries", "Delivered", "Redeliver", "Redrive", "Resolve", "Nudged",
-		"ErrandsRun", "Signalled", "Tidied", "submitted", "working", "input-required", "auth-required", "completed", "failed", "rejected", "canceled",
+		"Send", "Claim", "Advance", "Cancel", "Subscribe", "Unsubscribe", "ClaimDeliveries", "Delivered", "Redeliver", "Redrive", "Resolve", "Swept",
+		"LinkWorkDone", "Signalled", "Tidied", "submitted", "working", "input-required", "auth-required", "completed", "failed", "rejected", "canceled",
 	} {
 		if !seen[want] {
 			t.Errorf("no life got as far as %s", want)

@@ -6,18 +6,18 @@ import (
 )
 
 // LinkWork is a task's business with other tasks: to report to its parent, and to poll, time out and cancel
-// its children. None of it is a run, a step or an attempt. The head holds only when errands are next owed;
+// its children. None of it is a run, a step or an attempt. The head holds only when it is next due;
 // the worker finds out which from the journal, so a thousand children do not grow it.
 type LinkWork struct {
 	At Time `cbor:"1,keyasint,omitempty"`
-	// Raised counts the changes that made an errand. By it the worker tells whether it has seen them all.
+	// Raised counts the changes that made link work due. By it the worker tells whether it has seen them all.
 	Raised int64 `cbor:"2,keyasint,omitempty"`
 	// Hinted names the remote children that have pushed news. At PollAt all of them are polled.
 	Hinted []string `cbor:"3,keyasint,omitempty"`
 	PollAt Time     `cbor:"4,keyasint,omitempty"`
 	// Told is the seq of the last status that the parent has been given.
 	Told int64 `cbor:"5,keyasint,omitempty"`
-	// Failures counts the rounds in a row in which an errand failed, the first of them at FailingSince.
+	// Failures counts the rounds in a row in which a job failed, the first of them at FailingSince.
 	Failures     int  `cbor:"6,keyasint,omitempty"`
 	FailingSince Time `cbor:"7,keyasint,omitempty"`
 	// Rounds counts the rounds that have ended. Of those that overlap only the first to end counts, or
@@ -74,7 +74,7 @@ func (c Hint) decide(d *decision) error {
 	return nil
 }
 
-// LinkWorkDone ends a round of errands.
+// LinkWorkDone ends a round of link work.
 type LinkWorkDone struct {
 	// Raised and Rounds are those of the head from which the round started.
 	Raised, Rounds int64
@@ -82,7 +82,7 @@ type LinkWorkDone struct {
 	Told int64
 	// Next is the earliest deadline still to come, and PollAt the time of the next poll. Either may be zero.
 	Next, PollAt Time
-	// Fault is set if an errand failed.
+	// Fault is set if a job failed.
 	Fault  *Fault
 	Jitter Nonce
 }
@@ -108,7 +108,7 @@ func (c LinkWorkDone) decide(d *decision) error {
 		d.add(Entry{Fault: c.Fault})
 	}
 	x.At = Earliest(c.Next, d.now.Add(d.policy.Backoff(x.Failures, c.Jitter)))
-	// LinkWork go on while the task is parked, so that a peer which comes back is still heard.
+	// Link work goes on while the task is parked, so that a peer which comes back is still heard.
 	if h.Awaiting && d.now.Sub(x.FailingSince) >= GiveUpAfter {
 		d.add(Entry{Fault: c.Fault})
 		d.park(Parked{Reason: ParkUnreachable, Step: c.Fault.Step})

@@ -11,7 +11,7 @@ import (
 	"unicode/utf8"
 )
 
-// This part of the package finds the parts of a Go value that encoding/json would drop or change. Inputs are compared as
+// This file finds the parts of a Go value that encoding/json would drop or change. Inputs are compared as
 // JSON, so two that differ only in such a part would pass for one.
 
 // CheckLossless returns an error that names the first part of v that its JSON does not hold. Call it only for a value that

@@ -45,10 +45,10 @@ func TestWhatJSONLosesIsNamed(t *testing.T) {
 	}
 	for want, v := range map[string]any{
 		"money.cents is unexported":      money{100},
-		"[]lossless.money: lossless.mon": []money{{}},
+		"[]task.money: task.mon": []money{{}},
 		"errorString.s":                  map[string]any{"a": []any{errors.New("x")}},
-		"payer.ID and lossless.payee.ID": transfer{},
-		"payer.ID and lossless.shadow":   &shadow{},
+		"payer.ID and task.payee.ID": transfer{},
+		"payer.ID and task.shadow":   &shadow{},
 		"dated.Cents is left out":        dated{},
 		"payer.ID: a string is not":      payer{"\xff"},
 		"a key of a map[string]int":      map[string]int{"\xff": 1},

@@ -44,7 +44,7 @@ func (c Claim) decide(d *decision) error {
 	h.Lease = Lease{Run: c.Run, Fence: h.Fence, Until: d.now.Add(d.policy.Lease), Agent: c.Agent}
 	h.RunAt, h.Awaiting = 0, false
 	h.Attempts++
-	d.exposeRestored()
+	d.noteRestore()
 	d.Write = true
 	return nil
 }

@@ -104,7 +104,7 @@ func (s *script) play(words []string) []string {
 		s.policy.RestoredAt = s.now
 		return nil
 	}
-	if words[0] == "exposed" {
+	if words[0] == "unrecorded" {
 		s.task.Unrecorded = UnrecordedEffects{Since: s.now, Unsure: strings.Fields(opt["unsure"])}
 		return nil
 	}
@@ -150,7 +150,7 @@ func (s *script) command(verb string, opt options) Command {
 		return Cancel{}
 	case "tidied":
 		return Tidied{}
-	case "nudged":
+	case "swept":
 		return Swept{Version: s.task.Version, Woke: s.task.Owed()}
 	case "redrive":
 		return Redrive{Fence: s.number(opt["fence"]), By: by}
@@ -209,7 +209,7 @@ func (s *script) describe(c Change) []string {
 	for _, f := range []struct {
 		name string
 		at   Time
-	}{{"wake", c.Wake.Run}, {"owed", h.Owed().Run}, {"sweep", h.SweepAt}, {"exposed", h.Unrecorded.Since}, {"expires", h.Retention.ExpiresAt}, {"forget", h.Retention.ForgetAt}} {
+	}{{"wake", c.Wake.Run}, {"owed", h.Owed().Run}, {"sweep", h.SweepAt}, {"unrecorded", h.Unrecorded.Since}, {"expires", h.Retention.ExpiresAt}, {"forget", h.Retention.ForgetAt}} {
 		if f.at != 0 {
 			line += fmt.Sprintf(" %s=%s", f.name, f.at.Sub(scriptStart))
 		}

@@ -37,8 +37,8 @@ func TestEveryCommandRecognisesItsOwnSuccess(t *testing.T) {
 		"Subscribe":       {send, Subscribe{Subscription{ID: "other", Dialect: V10, URL: hook.URL}}},
 		"Unsubscribe":     {send, Unsubscribe{ID: hook.ID}},
 		"Signalled":       {send, claim, link, Signalled{Signal{From: "approval", State: Completed, Request: 4}}},
-		"ErrandsRun":      {send, claim, link, LinkWorkDone{Raised: 1, Next: now.Add(time.Hour)}},
-		"Nudged":          {send, Swept{Version: 1, Woke: Due{Run: now}}},
+		"LinkWorkDone":    {send, claim, link, LinkWorkDone{Raised: 1, Next: now.Add(time.Hour)}},
+		"Swept":           {send, Swept{Version: 1, Woke: Due{Run: now}}},
 		"Tidied":          {send, Unsubscribe{ID: hook.ID}, claim, Cancel{}, Tidied{}},
 	} {
 		t.Run(name, func(t *testing.T) {

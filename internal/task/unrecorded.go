@@ -3,7 +3,7 @@ package task
 import "slices"
 
 // UnrecordedEffects is what a head knows of effects that may have been sent and have no intent. A restore of the table forgets
-// intents, and the first release wrote none for keyed effects. The zero Exposure says that there are none.
+// intents, and the first release wrote none for keyed effects. The zero value says that there are none.
 type UnrecordedEffects struct {
 	// Since is the claim time of the oldest run that may have left a keyed effect unrecorded.
 	Since Time `cbor:"1,keyasint,omitempty"`
@@ -41,9 +41,9 @@ func (x *UnrecordedEffects) cutOff(now Time) {
 	}
 }
 
-// exposeRestored notes what a restore may have forgotten of the task: all that it did after its last entry from before the
+// noteRestore notes what a restore may have forgotten of the task: all that it did after its last entry from before the
 // restore. That goes for a task that was made since as well, if its key is older, because it may be a second making.
-func (d *decision) exposeRestored() {
+func (d *decision) noteRestore() {
 	h, restoredAt := &d.Head, d.policy.RestoredAt
 	since := Earliest(h.CreatedAt, h.KeyTime)
 	if since >= restoredAt || h.Unrecorded.RestoredAt >= restoredAt {
@@ -58,7 +58,7 @@ func (d *decision) exposeRestored() {
 	x.Since, x.Until, x.Blind, x.RestoredAt = Earliest(x.Since, since), restoredAt, true, restoredAt
 }
 
-// inherited returns the exposure of a child that the task makes: the restore may have forgotten that very child.
+// inherited returns the UnrecordedEffects of a child that the task makes: the restore may have forgotten that very child.
 func (x *UnrecordedEffects) inherited() UnrecordedEffects {
 	if x.RestoredAt == 0 {
 		return UnrecordedEffects{}
@@ -66,7 +66,7 @@ func (x *UnrecordedEffects) inherited() UnrecordedEffects {
 	return UnrecordedEffects{Since: x.Since, Until: x.Until, Blind: true, RestoredAt: x.RestoredAt}
 }
 
-// endRun drops the exposure if nothing is left of it when a run ends in good order. It takes a pause or a finish to show
+// endRun clears x if nothing is left of it when a run ends in good order. It takes a pause or a finish to show
 // that the agent has started all that the run which vanished could have.
 func (x *UnrecordedEffects) endRun(kind EndKind) {
 	if len(x.Unsure) == 0 && (!x.Blind || (x.Passed && x.RestoredAt == 0 && kind <= Pause)) {
@@ -74,9 +74,9 @@ func (x *UnrecordedEffects) endRun(kind EndKind) {
 	}
 }
 
-// intendExposed gives an intent to each effect that is known to be in doubt and has none, so that a task which
+// intendUnrecorded gives an intent to each effect that is known to be in doubt and has none, so that a task which
 // ends stays parked for it. Only the key of a step at which the task parked is known here.
-func (d *decision) intendExposed(state State) {
+func (d *decision) intendUnrecorded(state State) {
 	h := &d.Head
 	x := h.Unrecorded
 	if p := h.Parked; p != nil && p.Step.Kind == EffectStep && h.Intent(p.Step.Name) == nil && x.Covers(p.Step.Name) && p.SettlesAt != 0 {

@@ -7,7 +7,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// This part of the package writes CloudWatch metrics in the Embedded Metric Format.
+// This file writes CloudWatch metrics in the Embedded Metric Format.
 //
 // A sample is an attribute of the log line that it counts. So nothing is buffered and a frozen or killed
 // process loses nothing, and behind every data point is a line that names its task. Only NewLog shows

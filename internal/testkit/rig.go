@@ -17,18 +17,15 @@ import (
 	"github.com/onceward/onceward/pkg/agent"
 )
 
-// This part of the package is a test bench for one deployment: the real service, store and runner on an embedded
-// registry, under a clock and wake-ups that the test controls.
-
 // Key is the task that the rig's methods act on.
 var Key = task.Key{Caller: "acme", ID: "t-1"}
 
-// Rig is one deployment.
+// Rig is one deployment: the real service, store and engine, under a clock and wake-ups that the test controls.
 type Rig struct {
 	T       testing.TB
 	Store   *store.Store
 	Service *api.Service
-	Runner  *engine.Runner
+	Engine  *engine.Engine
 
 	now     atomic.Int64
 	dead    atomic.Bool
@@ -47,13 +44,13 @@ func NewRig(t testing.TB, f agent.Func) *Rig {
 	return NewRigOn(t, file, f)
 }
 
-// NewRigOn is New on a given registry.
+// NewRigOn is NewRig on a given registry.
 func NewRigOn(t testing.TB, reg store.Registry, f agent.Func) *Rig {
 	r, log := &Rig{T: t}, slog.New(slog.DiscardHandler)
 	r.now.Store(time.Now().UnixMilli())
 	r.Store = &store.Store{Registry: tapped{reg, r}, Policy: task.DefaultPolicy(), Now: func() time.Time { return time.UnixMilli(r.now.Load()) }}
 	r.Service = &api.Service{Store: r.Store, Log: log}
-	r.Runner = &engine.Runner{Store: r.Store, Agent: agent.Agent{Run: f, Version: "v1"}, Namespace: "test", Log: log}
+	r.Engine = engine.New(engine.Config{Store: r.Store, Agent: agent.Agent{Run: f, Version: "v1"}, Namespace: "test"})
 	return r
 }
 

@@ -124,7 +124,7 @@ func (r *Rig) Drain(limit time.Duration) {
 func (r *Rig) wake(rec *store.Record) {
 	r.T.Helper()
 	r.Pass(max(rec.Owed().Run.Sub(r.Store.Time()), 0))
-	if err := r.Runner.Wake(r.T.Context(), rec.Key); r.dead.Swap(false) {
+	if err := r.Engine.Wake(r.T.Context(), rec.Key); r.dead.Swap(false) {
 		r.OnWrite(nil)
 	} else if err != nil {
 		r.T.Fatalf("wake: %v", err)

@@ -12,7 +12,7 @@ import (
 	"unicode/utf8"
 )
 
-// This part of the package is a loopback server that takes SendMessageBatch and enforces the limits that SQS documents.
+// This file is a loopback server that takes SendMessageBatch and enforces the limits that SQS documents.
 
 // SQSMessage is one that the server took.
 type SQSMessage struct {

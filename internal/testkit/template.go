@@ -12,7 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// This part of the package reads template.yaml, so that tests can hold the deployment against the code.
+// This file reads template.yaml, so that tests can hold the deployment against the code.
 //
 // Nothing is deployed, so a resource's name or URL reads as its logical ID ("RunQueue"), and an
 // attribute as the template spells it ("RunQueue.Arn").

@@ -11,7 +11,7 @@ import (
 	"github.com/onceward/onceward/internal/telemetry"
 )
 
-// This part of the package gives each subscription its task's events, in order and at least once.
+// This file gives each subscription its task's events, in order and at least once.
 
 // The messages that a deliverer logs.
 const (
@@ -58,7 +58,7 @@ func (d *Deliverer) Wake(ctx context.Context, key task.Key) error {
 	if due, err := d.Store.Await(ctx, rec.Unattended(d.Store.Time()).Deliver); !due {
 		return err
 	}
-	// The claim clears the debts of a task that has expired.
+	// The claim clears the work that is due on a task that has expired.
 	unread := d.Store.Fill(ctx, rec)
 	if unread != nil && rec.CheckLive(d.Store.Time()) == nil {
 		return unread

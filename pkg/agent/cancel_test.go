@@ -243,7 +243,7 @@ func (s *shop) shutDown() time.Duration {
 	ctx, stop := context.WithCancel(s.t.Context())
 	defer time.AfterFunc(time.Second, stop).Stop()
 	began := time.Now()
-	s.must(s.Runner.Wake(ctx, testkit.Key))
+	s.must(s.Engine.Wake(ctx, testkit.Key))
 	return time.Since(began) - time.Second
 }
 

@@ -18,7 +18,7 @@ func (s *shop) wantVerdict(fit step.Fit, at string, unreached ...string) {
 		s.t.Error("a dry run wrote")
 		return store.ErrClosed
 	})
-	v := s.Runner.Check(s.t.Context(), s.Task())
+	v := s.Engine.Check(s.t.Context(), s.Task())
 	time.Sleep(time.Hour) // for any flush or heartbeat
 	s.OnWrite(nil)
 	same(s, "verdict, with the detail "+v.Detail, v.Fit, fit)

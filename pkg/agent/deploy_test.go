@@ -310,7 +310,7 @@ func TestOnlyADelegatedTaskHasAParent(t *testing.T) {
 		return nil
 	})
 	r.Drain(time.Hour)
-	direct := testkit.NewRig(t, r.Runner.Agent.Run)
+	direct := testkit.NewRig(t, r.Engine.Agent.Run)
 	direct.Send(sent.Parts...)
 	direct.Want(direct.Settle(), task.Completed)
 	if want := []string{testkit.Key.ID, ""}; !slices.Equal(parents, want) {
@@ -323,7 +323,7 @@ func TestRaisingKeyTTLDoesNotMakeAnOldKeyLast(t *testing.T) {
 	r := begin(t, b.pays(b.effect(time.Minute)))
 	r.Wake()
 	r.Pass(time.Hour)
-	r.Runner.Agent.Run = b.pays(b.effect(day))
+	r.Engine.Agent.Run = b.pays(b.effect(day))
 	r.WantParked(r.Wake(), task.ParkInDoubt)
 	b.wantCalls(t, 1)
 }
@@ -332,11 +332,11 @@ func TestAnAcceptanceEndsForAStepThatIsReached(t *testing.T) {
 	cases{"with one Version": func(s *shop) {
 		s.start(s.buy("pay", "lamp"), ask)
 		s.deploy(s.buy("fee", "stamp"), s.buy("pay", "lamp"), ask, ask)
-		s.Runner.Agent.Version = "(devel)"
+		s.Engine.Agent.Version = "(devel)"
 		s.wantDiverged(s.answer("yes"), "fee", "pay", "ok")
 		s.accept(s.Task())
 		s.deploy(s.buy("fee", "stamp"), s.buy("pay-2", "lamp"), ask, ask)
-		s.Runner.Agent.Version = "(devel)"
+		s.Engine.Agent.Version = "(devel)"
 		s.wantDiverged(s.answer("yes"), "pay-2", "pay", "ok", "ok")
 		s.wantBought("lamp", "stamp")
 	}}.run(t)
@@ -346,7 +346,7 @@ func TestRetiringANameThatIsStillCalledHidesNoShift(t *testing.T) {
 	cases{"a record": func(s *shop) {
 		s.start(s.look("llm", "tone"), s.look("llm", "price"), ask)
 		s.deploy(s.look("llm", "price"), ask, s.buy("pay", "lamp"))
-		s.Runner.Agent.Changes = []agent.Change{agent.Retired("llm")}
+		s.Engine.Agent.Changes = []agent.Change{agent.Retired("llm")}
 		s.wantDiverged(s.answer("yes"), "pay", "llm")
 	}}.run(t)
 }

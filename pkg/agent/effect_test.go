@@ -332,7 +332,7 @@ func TestATaskThatCompletesOverAnOpenIntentIsParked(t *testing.T) {
 	r := begin(t, b.pays(b.effect(0)))
 	b.mishaps = []func() error{crash(r)}
 	r.Wake()
-	r.Runner.Agent.Run = func(context.Context, agent.Task) error { return nil }
+	r.Engine.Agent.Run = func(context.Context, agent.Task) error { return nil }
 	rec := r.Settle()
 	if r.WantParked(rec, task.ParkInDoubt); rec.State != task.Completed {
 		t.Errorf("the task is %s", rec.State)

@@ -188,7 +188,7 @@ func live(t *testing.T, f agent.Func) *testkit.Rig {
 func invoke(t *testing.T, r *testkit.Rig, limit time.Duration) error {
 	ctx, cancel := context.WithTimeout(t.Context(), limit)
 	defer cancel()
-	return r.Runner.Wake(ctx, testkit.Key)
+	return r.Engine.Wake(ctx, testkit.Key)
 }
 
 func TestATaskThatNeedsTwentyInvocationsFinishes(t *testing.T) {
@@ -221,7 +221,7 @@ func TestTheHeartbeatKeepsASlowStepsLease(t *testing.T) {
 		r = live(t, func(ctx context.Context, _ agent.Task) error {
 			return record(ctx, "think", func() error {
 				time.Sleep(10 * time.Minute)
-				return r.Runner.Wake(t.Context(), testkit.Key)
+				return r.Engine.Wake(t.Context(), testkit.Key)
 			})
 		})
 		if err := invoke(t, r, 15*time.Minute); err != nil || r.Task().Fence != 1 {
@@ -279,7 +279,7 @@ func TestAClaimWithNoTimeLeftIsTakenOver(t *testing.T) {
 		want task.State
 	}{{r.Store.Policy.Lease - time.Millisecond, task.Working}, {time.Millisecond, task.Completed}} {
 		r.Pass(c.pass)
-		if err := r.Runner.Wake(t.Context(), testkit.Key); err != nil {
+		if err := r.Engine.Wake(t.Context(), testkit.Key); err != nil {
 			t.Fatal(err)
 		}
 		r.Want(r.Task(), c.want)

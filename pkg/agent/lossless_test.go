@@ -44,7 +44,7 @@ func TestAnInputThatJSONLosesPartOfParksUnlessItsStepIsRecorded(t *testing.T) {
 		r = testkit.NewRig(t, stepsWith(struct{}{}, &calls)[kind]) // its JSON is the same
 		r.Send(agent.Text("go"))
 		r.Wake()
-		r.Runner.Agent.Run = lossy
+		r.Engine.Agent.Run = lossy
 		if r.Want(r.Settle(), task.Completed); calls != 1 {
 			t.Errorf("%s: %d calls", kind, calls)
 		}

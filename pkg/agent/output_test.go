@@ -133,7 +133,7 @@ func TestOutputPastTheTasksLimitParksAfterAChildHasActed(t *testing.T) {
 
 func TestAParentWhoseChildrenReturnTooMuchParks(t *testing.T) {
 	inShop(t, func(s *shop) {
-		s.Runner.Agent.Run = func(ctx context.Context, t agent.Task) error {
+		s.Engine.Agent.Run = func(ctx context.Context, t agent.Task) error {
 			if t.ParentID != "" {
 				return agent.Complete(ctx, agent.Text(strings.Repeat("x", 22<<10)))
 			}

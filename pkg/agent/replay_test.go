@@ -98,7 +98,7 @@ func TestAPausedTaskFinishesUnderAVersionWithStepsAddedAndReordered(t *testing.T
 	}
 	r := begin(t, version("quote", "pay/deposit", "stock", "ask", "pay/rest"))
 	r.Want(r.Settle(), task.InputRequired)
-	r.Runner.Agent.Run = version("fraud", "stock", "ask", "pay/deposit", "pay/rest", "quote")
+	r.Engine.Agent.Run = version("fraud", "stock", "ask", "pay/deposit", "pay/rest", "quote")
 	r.Send(agent.Text("yes"))
 	r.Want(r.Settle(), task.Completed)
 	if want := []string{"quote", "pay/deposit", "stock", "fraud", "pay/rest"}; !slices.Equal(ran, want) {
@@ -139,7 +139,7 @@ func TestAResultOfAnotherTypeParks(t *testing.T) {
 		return errors.Join(record(ctx, "read", nothing), timeout())
 	})
 	r.Wake()
-	r.Runner.Agent.Run = func(ctx context.Context, _ agent.Task) error {
+	r.Engine.Agent.Run = func(ctx context.Context, _ agent.Task) error {
 		_, err := agent.Record(ctx, "read", func(context.Context) (string, error) { return "", nil })
 		return err
 	}

@@ -50,7 +50,7 @@ func inShop(t *testing.T, f func(s *shop)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		s := &shop{Rig: begin(t, nil), t: t, receipts: map[agent.Key]string{}, mishaps: map[string][]mishap{}}
-		s.Runner.BaseURL = "https://shop.test"
+		s.Engine.BaseURL = "https://shop.test"
 		f(s)
 	})
 }
@@ -72,7 +72,7 @@ func eitherKind(t *testing.T, f func(s *shop, keyTTL time.Duration)) {
 // deploy makes the moves the agent's next version. A child buys what its message names.
 func (s *shop) deploy(moves ...move) {
 	s.deploys++
-	s.Runner.Agent = agent.Agent{Version: fmt.Sprint("v", s.deploys), Run: func(ctx context.Context, t agent.Task) error {
+	s.Engine.Agent = agent.Agent{Version: fmt.Sprint("v", s.deploys), Run: func(ctx context.Context, t agent.Task) error {
 		if t.ParentID != "" {
 			return s.buy("pay", t.Message.Text())(ctx)
 		}
@@ -81,7 +81,7 @@ func (s *shop) deploy(moves ...move) {
 	}}
 }
 
-func (s *shop) declare(changes ...agent.Change) { s.Runner.Agent.Changes = changes }
+func (s *shop) declare(changes ...agent.Change) { s.Engine.Agent.Changes = changes }
 
 // start deploys the moves, and runs the task until it asks.
 func (s *shop) start(moves ...move) {

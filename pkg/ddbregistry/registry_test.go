@@ -193,8 +193,8 @@ func TestStreamRecordIsWhatTheStreamHolds(t *testing.T) {
 		if !reflect.DeepEqual(got, want) {
 			t.Errorf("the stream holds\n%+v\nwant\n%+v", got, want)
 		}
-		if key, debts, err := ddb.Wakeups(got); err != nil || key != theKey || debts != head.Wake {
-			t.Errorf("wake-ups: %v, %v, %v", key, debts, err)
+		if key, due, err := ddb.Wakeups(got); err != nil || key != theKey || due != head.Wake {
+			t.Errorf("wake-ups: %v, %v, %v", key, due, err)
 		}
 	}
 }

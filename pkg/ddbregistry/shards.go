@@ -15,7 +15,7 @@ import (
 // A writer raises that number before it uses a new shard, and readers go by it alone. So no setting, rollback
 // or mix of versions can hide a task from the sweep.
 
-// WithShards implements registry.Sharded.
+// WithShards implements store.Sharded.
 func (s *tasks) WithShards(n int) store.Registry {
 	return &tasks{client: s.client, table: s.table, shards: min(n, ddb.MaxShards)}
 }

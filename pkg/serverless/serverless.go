@@ -43,6 +43,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/sqs"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/onceward/onceward/internal/engine"
 	"github.com/onceward/onceward/internal/lambda"
 	"github.com/onceward/onceward/internal/telemetry"
 	"github.com/onceward/onceward/pkg/agent"
@@ -135,14 +136,13 @@ func Worker(ctx context.Context, c WorkerConfig) (WorkerHandler, error) {
 	var env environment
 	queues := sqs.NewFromConfig(cfg)
 	table, log := env.required("ONCEWARD_TABLE"), env.log()
-	work := lambda.Work{
+	work := engine.Config{
 		Store:      env.store(newDynamoDB(cfg), table, log),
 		Agent:      c.Agent,
 		BaseURL:    env.publicURL(),
 		Runs:       lambda.SQS{Client: queues, URL: env.required("ONCEWARD_RUN_QUEUE")},
 		Deliveries: lambda.SQS{Client: queues, URL: env.required("ONCEWARD_DELIVERY_QUEUE")},
 		Log:        log,
-		Tracer:     telemetry.NewTracer(c.TracerProvider, log),
 	}
 	d := env.deployment(table, work.Store.Policy)
 	if d.Namespace == "" && d.Name == "" {
@@ -165,7 +165,7 @@ func Worker(ctx context.Context, c WorkerConfig) (WorkerHandler, error) {
 		}
 		settings.Apply(&work.Store.Policy)
 		work.Namespace = settings.Namespace
-		handle = lambda.NewWorker(work)
+		handle = lambda.Worker(engine.New(work), telemetry.NewTracer(c.TracerProvider, log))
 		return nil
 	})
 	return func(ctx context.Context, event json.RawMessage) (json.RawMessage, error) {

@@ -141,7 +141,7 @@ func bareWrites(b *testing.B, run agent.Func, want int) trial {
 		message := task.Message{ID: uuid.NewString(), Role: task.User, Parts: []task.Part{{Kind: task.DataPart, Data: []byte(order)}}}
 		sent, err := r.Service.Send(b.Context(), api.Send{Caller: "local", Dialect: task.V10, Message: message})
 		must(b, err)
-		must(b, r.Runner.Wake(b.Context(), sent.Key))
+		must(b, r.Engine.Wake(b.Context(), sent.Key))
 		if len(writes) != want {
 			b.Fatalf("the task made %d writes, want %d", len(writes), want)
 		}

@@ -35,7 +35,7 @@ func BenchmarkStepCost(b *testing.B) {
 				r := testkit.NewRig(b, records(steps))
 				r.Send(agent.Text(order))
 				start := time.Now()
-				err := r.Runner.Wake(b.Context(), testkit.Key)
+				err := r.Engine.Wake(b.Context(), testkit.Key)
 				if took += time.Since(start); err != nil {
 					b.Fatal(err)
 				}

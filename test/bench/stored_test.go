@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -21,7 +20,6 @@ import (
 	"github.com/onceward/onceward/internal/api"
 	"github.com/onceward/onceward/internal/dev"
 	"github.com/onceward/onceward/internal/engine"
-	"github.com/onceward/onceward/internal/lambda"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
@@ -147,7 +145,7 @@ func (f *filled) list(int) { f.fetch("/tasks", `"state":"TASK_STATE_`, 50) }
 // sweep finds the same tasks each time, since their wake-ups are lost and the clock passes their backoff.
 func (f *filled) sweep(int) {
 	f.rig.Pass(3 * time.Minute)
-	w := &lambda.Events{Store: f.rig.Store, Runs: losing{}, Deliveries: losing{}, Log: slog.New(slog.DiscardHandler)}
+	w := engine.New(engine.Config{Store: f.rig.Store, Runs: losing{}, Deliveries: losing{}})
 	if swept, err := w.Sweep(f.Context()); err != nil || swept.Woken != overdue || swept.Failed != 0 {
 		f.Fatalf("swept %+v, %v; want %d woken", swept, err, overdue)
 	}

@@ -114,7 +114,7 @@ func (d *deployment) open() {
 		d.t.Cleanup(func() { d.claims.Close() })
 	}
 	d.Rig = testkit.NewRigOn(d.t, tasks, d.agent)
-	d.Store.Now, d.Runner.BaseURL = time.Now, serverURL
+	d.Store.Now, d.Engine.BaseURL = time.Now, serverURL
 }
 
 func (d *deployment) write(dir string) {

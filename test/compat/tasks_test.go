@@ -69,7 +69,7 @@ func (d *deployment) start(id string) {
 	if id == "submitted" {
 		return
 	}
-	if err := d.Runner.Wake(d.t.Context(), key(id)); id != "crashed" {
+	if err := d.Engine.Wake(d.t.Context(), key(id)); id != "crashed" {
 		must(d.t, err)
 	}
 	d.OnWrite(nil)
@@ -91,8 +91,8 @@ func (d *deployment) writeTasks() {
 	}
 	time.Sleep(time.Minute)
 	d.Store.Policy.MaxAttempts = 1
-	must(d.t, d.Runner.Wake(d.t.Context(), key("exhausted")))
-	must(d.t, d.Runner.Wake(d.t.Context(), key(d.load("parent").Link("child").TaskID)))
+	must(d.t, d.Engine.Wake(d.t.Context(), key("exhausted")))
+	must(d.t, d.Engine.Wake(d.t.Context(), key(d.load("parent").Link("child").TaskID)))
 	must(d.t, d.deliverer().Wake(d.t.Context(), key("paged")))
 }
 
@@ -146,7 +146,7 @@ func (d *deployment) finishTasks() {
 		due, _, err := d.Store.Registry.Due(ctx, d.Store.Time(), "", 100)
 		must(t, err)
 		for _, k := range due {
-			must(t, d.Runner.Wake(ctx, k))
+			must(t, d.Engine.Wake(ctx, k))
 			must(t, d.deliverer().Wake(ctx, k))
 		}
 		time.Sleep(time.Hour)

@@ -31,7 +31,7 @@ func newWaiter(d *deployment) *waiter {
 	w := &waiter{deployment: d}
 	w.peer = agent.Peer{URL: peerURL, Client: &http.Client{Transport: w}}
 	d.open()
-	d.Runner.Agent.Run, d.Runner.Agent.Peers = w.run, []agent.Peer{w.peer}
+	d.Engine.Agent.Run, d.Engine.Agent.Peers = w.run, []agent.Peer{w.peer}
 	return w
 }
 

@@ -22,7 +22,7 @@ func TestStoredWaitsFitTheAgentThatMadeThem(t *testing.T) {
 			if slices.Contains([]string{"executor-crashed", "leased", "leased/forgotten"}, s.id) {
 				want = step.Undecided // their runs died, and had stored no intents
 			}
-			equal(w.t, s.id, w.Runner.Check(w.t.Context(), w.load(s.id)).Fit, want)
+			equal(w.t, s.id, w.Engine.Check(w.t.Context(), w.load(s.id)).Fit, want)
 		}
 		equal(w.t, "calls to the outside", w.calls, nil)
 	})
@@ -45,8 +45,8 @@ func TestACancelNamesAKeyedEffectThatWasStoredWithNoIntent(t *testing.T) {
 func TestARenamedEffectThatWasSentWithNoIntentKeepsItsKey(t *testing.T) {
 	inBubble(t, waitsDir, "new", func(d *deployment) {
 		w, stories := loadWaits(d), []string{"backoff", "leased"}
-		w.Runner.Agent.Changes = []agent.Change{agent.Renamed("notify", "tell")}
-		w.Runner.Agent.Run = func(ctx context.Context, t agent.Task) error {
+		w.Engine.Agent.Changes = []agent.Change{agent.Renamed("notify", "tell")}
+		w.Engine.Agent.Run = func(ctx context.Context, t agent.Task) error {
 			if _, err := w.send(ctx, t.ID, "pay"); err != nil {
 				return err
 			}
@@ -55,7 +55,7 @@ func TestARenamedEffectThatWasSentWithNoIntentKeepsItsKey(t *testing.T) {
 		}
 		time.Sleep(2 * time.Minute)
 		for _, id := range stories {
-			must(w.t, w.Runner.Wake(w.t.Context(), key(id)))
+			must(w.t, w.Engine.Wake(w.t.Context(), key(id)))
 			equal(w.t, id, describe(w.load(id)), "completed")
 		}
 		equal(w.t, "calls", len(w.calls), len(stories))

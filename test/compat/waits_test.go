@@ -53,7 +53,7 @@ func (w *waiter) work(rounds int, every time.Duration) {
 		must(w.t, err)
 		for _, k := range due {
 			if at := w.load(k.ID).Owed().Run; at != 0 && at <= w.Store.Time() {
-				must(w.t, w.Runner.Wake(w.t.Context(), k))
+				must(w.t, w.Engine.Wake(w.t.Context(), k))
 			}
 		}
 	}
@@ -63,7 +63,7 @@ func (w *waiter) say(id string, texts ...string) {
 	for _, text := range texts {
 		_, err := w.deployment.send(id, text, text)
 		must(w.t, err)
-		_ = w.Runner.Wake(w.t.Context(), key(id)) // it fails if the story kills the run
+		_ = w.Engine.Wake(w.t.Context(), key(id)) // it fails if the story kills the run
 		w.OnWrite(nil)
 	}
 }

@@ -161,7 +161,7 @@ func viewOf(rec *store.Record) view {
 
 func (r *replica) wake(ctx context.Context, h *history) error {
 	var started int64
-	runner := &engine.Runner{Store: r.Store, Log: quiet, Agent: agent.Agent{Run: func(ctx context.Context, _ agent.Task) error {
+	runner := engine.New(engine.Config{Store: r.Store, Agent: agent.Agent{Run: func(ctx context.Context, _ agent.Task) error {
 		started = h.clock.Add(1)
 		for range questions {
 			if _, err := agent.Record(ctx, "think", func(context.Context) (int, error) { return 1, nil }); err != nil {
@@ -172,7 +172,7 @@ func (r *replica) wake(ctx context.Context, h *history) error {
 			}
 		}
 		return nil
-	}}}
+	}}})
 	lost, began := r.lost.Load(), h.clock.Add(1)
 	err := runner.Wake(ctx, h.key)
 	ended, in := h.clock.Add(1), input{Verb: claim, Run: began, Impatient: r.impatient}

@@ -94,8 +94,8 @@ var endings = []mutant{
 	},
 	{
 		guarantee: "G6", safeguard: "a stored keyed effect with no intent keeps an ended task parked",
-		file: "internal/task/decide.go", test: test{"internal/task", "TestScripts/exposure.txt"},
-		snippet:     "d.intendExposed(state)",
+		file: "internal/task/decide.go", test: test{"internal/task", "TestScripts/unrecorded.txt"},
+		snippet:     "d.intendUnrecorded(state)",
 		replacement: "",
 	},
 	{

@@ -57,7 +57,7 @@ var identity = []mutant{
 		replacement: "",
 	},
 	{
-		guarantee: "G5", safeguard: "retention waits until the task's debts are settled",
+		guarantee: "G5", safeguard: "retention waits until no work is due on the task",
 		file: "internal/task/due.go", test: simulation,
 		snippet:     " || h.Owed().Next() != 0",
 		replacement: "",

@@ -29,7 +29,7 @@ var settings = []mutant{
 	{
 		guarantee: "G4", safeguard: "a task from before a restore parks before a guarded effect",
 		file: "internal/task/run.go", test: simulation,
-		snippet:     "\td.exposeRestored()\n",
+		snippet:     "\td.noteRestore()\n",
 		replacement: "",
 	},
 	{

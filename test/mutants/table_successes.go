@@ -69,14 +69,14 @@ var successes = []mutant{
 		replacement: "case false:",
 	},
 	{
-		guarantee: "G5", safeguard: "a round of errands recognises its own success",
-		file: "internal/task/linkwork.go", test: test{"internal/task", "TestEveryCommandRecognisesItsOwnSuccess/ErrandsRun"},
+		guarantee: "G5", safeguard: "a round of link work recognises its own success",
+		file: "internal/task/linkwork.go", test: test{"internal/task", "TestEveryCommandRecognisesItsOwnSuccess/LinkWorkDone"},
 		snippet:     " || x.Rounds != c.Rounds",
 		replacement: "",
 	},
 	{
 		guarantee: "G5", safeguard: "the sweep's mark recognises its own success",
-		file: "internal/task/due.go", test: test{"internal/task", "TestEveryCommandRecognisesItsOwnSuccess/Nudged"},
+		file: "internal/task/due.go", test: test{"internal/task", "TestEveryCommandRecognisesItsOwnSuccess/Swept"},
 		snippet:     "h.Version != c.Version",
 		replacement: "false",
 	},

@@ -68,8 +68,11 @@ func (w *world) carry(delay time.Duration, handOver func()) {
 	}
 }
 
-func (w *world) worker(p *process) *lambda.Events {
-	return &lambda.Events{Store: p.store, Log: silent, Runs: queue{p, "run", w.wakeWorker}, Deliveries: queue{p, "delivery", w.wakeWebhook}}
+func (w *world) engine(p *process, a agent.Agent) *engine.Engine {
+	return engine.New(engine.Config{
+		Store: p.store, Agent: a, Namespace: "sim", BaseURL: publicURL, Probe: switcher{p},
+		Runs: queue{p, "run", w.wakeWorker}, Deliveries: queue{p, "delivery", w.wakeWebhook},
+	})
 }
 
 func (w *world) streamed(head store.HeadItem, receives int) {
@@ -78,7 +81,7 @@ func (w *world) streamed(head store.HeadItem, receives int) {
 	batch := encode(events.DynamoDBEvent{Records: []events.DynamoDBEventRecord{record}})
 	var failed bool
 	w.spawn("stream", workerTimeout, func(ctx context.Context, p *process) {
-		reply, err := w.worker(p).Handle(ctx, batch)
+		reply, err := lambda.Worker(w.engine(p, agent.Agent{}), nil)(ctx, batch)
 		failed = err != nil || len(reply.BatchItemFailures) > 0
 	}, func(_ *process, ok bool) {
 		if (!ok || failed) && receives < mostReceives {
@@ -120,11 +123,8 @@ func (w *world) wakeWorker(key task.Key, receives int) {
 			ctx, cancel = context.WithCancel(ctx)
 			defer time.AfterFunc(stop, cancel).Stop()
 		}
-		r := &engine.Runner{
-			Store: p.store, Namespace: "sim", BaseURL: publicURL, Log: silent, Probe: switcher{p},
-			Agent: agent.Agent{Run: (&player{p: p, key: key, version: v}).play, Version: v.String(), Changes: v.changes()},
-		}
-		return r.Wake(ctx, key)
+		a := agent.Agent{Run: (&player{p: p, key: key, version: v}).play, Version: v.String(), Changes: v.changes()}
+		return w.engine(p, a).Wake(ctx, key)
 	})
 }
 
@@ -157,7 +157,7 @@ func (w *world) tick() {
 	if len(w.table.due(task.At(time.Now().Add(w.policy.Sweep+mostSkew)))) > 0 {
 		w.count("sweep")
 		w.spawn("sweep", workerTimeout, func(ctx context.Context, p *process) {
-			_, _ = w.worker(p).Sweep(ctx) // the next one tries again
+			_, _ = w.engine(p, agent.Agent{}).Sweep(ctx) // the next one tries again
 		}, func(*process, bool) {})
 	}
 }

@@ -149,7 +149,7 @@ func ask[T any](ctx context.Context, p *process, to target, label string, do fun
 		value, err := do()
 		return func() { answers <- answer{value, err} }
 	}
-	runtime.Callers(2, c.stack[:]) // a run and its errands can read, write or give up on the same at once
+	runtime.Callers(2, c.stack[:]) // a run and its link work can read, write or give up on the same at once
 	p.w.arrive(c)
 	select {
 	case a := <-answers:

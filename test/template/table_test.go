@@ -58,7 +58,7 @@ func TestTableIsTheSchema(t *testing.T) {
 	equal(t, "on replacement", template.Resources["Table"].UpdateReplacePolicy, "Retain")
 }
 
-func TestStreamFilterPassesOnlyNewDebts(t *testing.T) {
+func TestStreamFilterPassesOnlyNewWork(t *testing.T) {
 	key := task.Key{Caller: "acme", ID: "t-1"}
 	head := func(version int64, wake task.Due) ddb.Item {
 		return ddb.HeadItem(store.HeadItem{Key: key, Version: version, Fence: 1, State: "working", DueAt: 9000, Wake: wake})
@@ -101,11 +101,11 @@ func TestStreamFilterPassesOnlyNewDebts(t *testing.T) {
 		}
 		passes := slices.ContainsFunc(filters, func(f struct{ Pattern string }) bool { return matches(t, []byte(f.Pattern), event) })
 		equal(t, writes[i].name+" passes", passes, writes[i].passes)
-		_, debts, err := ddb.Wakeups(record)
+		_, due, err := ddb.Wakeups(record)
 		if err != nil {
 			t.Fatal(err)
 		}
-		equal(t, writes[i].name+" passes just if the worker has a use for it", passes, debts != task.Due{})
+		equal(t, writes[i].name+" passes just if the worker has a use for it", passes, due != task.Due{})
 	}
 }
 

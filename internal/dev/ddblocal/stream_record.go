@@ -6,7 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodbstreams/types"
 )
 
-// This part of the package gives records read from DynamoDB Streams the shape in which Lambda delivers them.
+// This file gives records read from DynamoDB Streams the shape in which Lambda delivers them.
 // It stands apart from the table's layout so that the functions do not link the Streams client.
 
 // StreamRecord converts r. The stream's ARN, which r does not hold, is left unset.

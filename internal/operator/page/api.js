@@ -1,4 +1,4 @@
-// call asks the desk. Its error has status 0 if there was no answer, and a reason if it is a refusal.
+// call asks the admin API. Its error has status 0 if there was no answer, and a reason if it is a refusal.
 export async function call(method, request = {}, signal) {
   const timeout = AbortSignal.timeout(60_000);
   let response, text;

@@ -13,7 +13,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// This part of the package keeps claims in a DynamoDB table. It needs the keys pk and sk and no index.
+// This file keeps claims in a DynamoDB table. It needs the keys pk and sk and no index.
 //
 //	pk                  sk                  holds
 //	claim#SPACE#ID      claim               the record
@@ -35,7 +35,7 @@ type ClaimsClient interface {
 // ClaimWrites are a user's own, which join the transaction of a record.
 type ClaimWrites []types.TransactWriteItem
 
-// Needs implements registry.Atomic.
+// Needs implements store.Atomic.
 func (ClaimWrites) Needs() string { return "DynamoDB" }
 
 // NewClaims returns the store in a table. It sends no request.

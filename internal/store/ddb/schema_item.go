@@ -77,7 +77,7 @@ func putListing(item Item, key task.Key, l *store.Listing) {
 	putTime(item, ListExpiresAt, l.ExpiresAt)
 }
 
-// CheckFormat returns registry.ErrFormat for any number but the one that this version writes.
+// CheckFormat returns store.ErrFormat for any number but the one that this version writes.
 func CheckFormat(format int64) error {
 	if format != store.Format {
 		return fmt.Errorf("an item of format %d is %w", format, store.ErrFormat)

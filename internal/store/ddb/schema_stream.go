@@ -46,48 +46,48 @@ func StreamRecord(head store.HeadItem, inserted bool, sequence string) events.Dy
 	}
 }
 
-// Wakeups returns the task whose head a record wrote, and the debts which that write created.
+// Wakeups returns the task whose head a record wrote, and the due which that write created.
 // Both are zero for a removal and for any item but a head.
 func Wakeups(record events.DynamoDBEventRecord) (task.Key, task.Due, error) {
-	key, debts, err := wakeups(record)
+	key, due, err := wakeups(record)
 	if err != nil {
 		return task.Key{}, task.Due{}, fmt.Errorf("stream record %q: %w", record.Change.SequenceNumber, err)
 	}
-	return key, debts, nil
+	return key, due, nil
 }
 
-func wakeups(record events.DynamoDBEventRecord) (key task.Key, debts task.Due, err error) {
+func wakeups(record events.DynamoDBEventRecord) (key task.Key, due task.Due, err error) {
 	switch events.DynamoDBOperationType(record.EventName) {
 	case events.DynamoDBOperationTypeInsert, events.DynamoDBOperationTypeModify:
 	case events.DynamoDBOperationTypeRemove:
-		return key, debts, nil
+		return key, due, nil
 	default:
-		return key, debts, fmt.Errorf("unknown event %q", record.EventName)
+		return key, due, fmt.Errorf("unknown event %q", record.EventName)
 	}
 	keys, after := image(record.Change.Keys), image(record.Change.NewImage)
 	pk, err := keys.text(PK)
 	if err != nil {
-		return key, debts, err
+		return key, due, err
 	}
 	sk, err := keys.text(SK)
 	if err != nil || sk != HeadSK || !strings.HasPrefix(pk, TaskPrefix) {
-		return key, debts, err
+		return key, due, err
 	}
 	format, err := after.number(Format)
 	if err != nil {
-		return key, debts, err
+		return key, due, err
 	}
 	if err = CheckFormat(format); err != nil {
-		return key, debts, err
+		return key, due, err
 	}
 	if key, err = ParseTaskPK(pk); err != nil {
-		return key, debts, err
+		return key, due, err
 	}
-	if debts.Run, err = after.time(WakeRun); err != nil {
-		return key, debts, err
+	if due.Run, err = after.time(WakeRun); err != nil {
+		return key, due, err
 	}
-	debts.Deliver, err = after.time(WakeDeliver)
-	return key, debts, err
+	due.Deliver, err = after.time(WakeDeliver)
+	return key, due, err
 }
 
 // text and number check an attribute's type first, because its accessors panic on any other.

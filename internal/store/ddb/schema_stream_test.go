@@ -53,9 +53,9 @@ func TestWakeups(t *testing.T) {
 		if err := json.Unmarshal([]byte(strings.ReplaceAll(string(wire), c.old, c.new)), &record); err != nil {
 			t.Fatal(err)
 		}
-		key, debts, err := Wakeups(record)
-		if debts != c.want || (key == someKey) != (c.want != task.Due{}) || (err == nil) != (c.fault == "") || !strings.Contains(fmt.Sprint(err), c.fault) {
-			t.Errorf("%+v: got %v, %v, %v", c, key, debts, err)
+		key, due, err := Wakeups(record)
+		if due != c.want || (key == someKey) != (c.want != task.Due{}) || (err == nil) != (c.fault == "") || !strings.Contains(fmt.Sprint(err), c.fault) {
+			t.Errorf("%+v: got %v, %v, %v", c, key, due, err)
 		}
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 )
 
-// This part of the package holds the layout of Onceward's DynamoDB table: attributes, keys, indexes and stream records.
+// This file holds the layout of Onceward's DynamoDB table: attributes, keys, indexes and stream records.
 //
 // A task's items share one partition key. Items of other kinds share the table under other prefixes.
 

@@ -15,7 +15,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// This part of the package keeps claims in one local file.
+// This file keeps claims in one local file.
 
 var (
 	// An item's key starts with its kind. Its value is the format, the time to live and the body.

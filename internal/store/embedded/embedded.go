@@ -31,7 +31,7 @@ type Options struct {
 	NoSync bool
 }
 
-// Registry implements registry.Registry.
+// Registry implements store.Registry.
 type Registry struct {
 	db      *bbolt.DB
 	onWrite func(store.HeadItem, bool)

@@ -11,7 +11,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// Expire implements registry.Registry.
+// Expire implements store.Registry.
 func (r *Registry) Expire(ctx context.Context, key task.Key, ttl task.Time) error {
 	if err := ddb.CheckKey(key); err != nil || ttl == 0 {
 		return err

@@ -13,7 +13,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// Create implements registry.Registry.
+// Create implements store.Registry.
 func (r *Registry) Create(ctx context.Context, w store.Write) error {
 	return r.write(ctx, w, true, func(tx *bbolt.Tx) error {
 		current, err := loadHead(tx, w.Head.Key)
@@ -27,7 +27,7 @@ func (r *Registry) Create(ctx context.Context, w store.Write) error {
 	})
 }
 
-// Commit implements registry.Registry.
+// Commit implements store.Registry.
 func (r *Registry) Commit(ctx context.Context, w store.Write, want store.Condition) error {
 	return r.write(ctx, w, false, func(tx *bbolt.Tx) error {
 		current, err := loadHead(tx, w.Head.Key)
@@ -64,7 +64,7 @@ func (r *Registry) write(ctx context.Context, w store.Write, inserted bool, chec
 	return err
 }
 
-// Load implements registry.Registry.
+// Load implements store.Registry.
 func (r *Registry) Load(ctx context.Context, key task.Key) (head store.HeadItem, err error) {
 	if err = ddb.CheckKey(key); err != nil {
 		return head, err

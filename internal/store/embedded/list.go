@@ -16,7 +16,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// List implements registry.Registry.
+// List implements store.Registry.
 func (r *Registry) List(ctx context.Context, q store.Query) (store.Listed, error) {
 	if err := errors.Join(ddb.CheckLimit(q.Limit), ddb.CheckKey(task.Key{Caller: q.Caller})); err != nil {
 		return store.Listed{}, err
@@ -62,7 +62,7 @@ func readListing(value []byte) (store.Listing, error) {
 	}, nil
 }
 
-// Callers implements registry.Registry. It skips from caller to caller.
+// Callers implements store.Registry. It skips from caller to caller.
 func (r *Registry) Callers(ctx context.Context) (callers []string, err error) {
 	err = r.View(ctx, func(tx *bbolt.Tx) error {
 		c := listIndex.in(tx).Cursor()

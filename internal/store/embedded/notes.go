@@ -11,7 +11,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// AddNote implements registry.Registry.
+// AddNote implements store.Registry.
 func (r *Registry) AddNote(ctx context.Context, key task.Key, n store.Note) error {
 	if err := ddb.CheckNote(key, n); err != nil {
 		return err
@@ -21,7 +21,7 @@ func (r *Registry) AddNote(ctx context.Context, key task.Key, n store.Note) erro
 	})
 }
 
-// Notes implements registry.Registry.
+// Notes implements store.Registry.
 func (r *Registry) Notes(ctx context.Context, key task.Key) ([]store.Note, error) {
 	if err := ddb.CheckKey(key); err != nil {
 		return nil, err

@@ -12,7 +12,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// Pages implements registry.Registry.
+// Pages implements store.Registry.
 func (r *Registry) Pages(ctx context.Context, key task.Key, from, to int) ([][]byte, error) {
 	if err := ddb.CheckKey(key); err != nil {
 		return nil, err

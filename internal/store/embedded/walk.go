@@ -12,12 +12,12 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// Due implements registry.Registry.
+// Due implements store.Registry.
 func (r *Registry) Due(ctx context.Context, until task.Time, cursor string, limit int) ([]task.Key, string, error) {
 	return r.walk(ctx, dueIndex, until, cursor, limit)
 }
 
-// Parked implements registry.Registry.
+// Parked implements store.Registry.
 func (r *Registry) Parked(ctx context.Context, cursor string, limit int) ([]task.Key, string, error) {
 	return r.walk(ctx, parkedIndex, math.MaxInt64, cursor, limit)
 }

@@ -12,8 +12,6 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// This part of the package is the contract suite that every registry passes.
-
 // RunContract tests the registries that open makes. Each must be empty, and its indexes must not lag.
 func RunContract(t *testing.T, open func(*testing.T) store.Registry) {
 	for name, test := range map[string]func(suite){

@@ -88,14 +88,14 @@ func (t *trial) start(ctx context.Context, m *member, claims *sync.WaitGroup) *p
 }
 
 // runner has no timed flush, so the writes of a run, and with them its points, do not depend on how fast it is.
-func (p *process) runner(st *store.Store) *engine.Runner {
+func (p *process) runner(st *store.Store) *engine.Engine {
 	watched, agentRun := p.m.agent, p.m.agent.Run
 	watched.Run = func(ctx context.Context, input agent.Task) error { return runAgent(ctx, agentRun, input) }
-	r := &engine.Runner{Store: st, Agent: watched, Namespace: "agenttest", BaseURL: baseURL, Log: quiet, Probe: p, FlushDelay: math.MaxInt64}
+	c := engine.Config{Store: st, Agent: watched, Namespace: "agenttest", BaseURL: baseURL, Probe: p, FlushDelay: math.MaxInt64}
 	if p.t.hasty {
-		r.Grace = hastyGrace
+		c.Grace = hastyGrace
 	}
-	return r
+	return engine.New(c)
 }
 
 // work counts something as under way until the function that it returns is called.

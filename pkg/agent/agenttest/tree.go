@@ -34,7 +34,7 @@ type member struct {
 	ledger
 }
 
-// poll is what a round of errands had seen. While neither count has moved, another would learn nothing.
+// poll is what a round of link work had seen. While neither count has moved, another would learn nothing.
 type poll struct {
 	version   int64
 	peerTurns int
@@ -134,7 +134,7 @@ type turn struct {
 	take func(context.Context) error
 }
 
-// nextTurn returns what has been owed for longest. A task's errands go before its run even when they are younger,
+// nextTurn returns what has been owed for longest. A task's link work goes before its run even when it is younger,
 // so that no wake-up has both to do.
 func (t *trial) nextTurn() (next turn) {
 	consider := func(c turn) {
@@ -154,18 +154,18 @@ func (t *trial) nextTurn() (next turn) {
 		default:
 			own = turn{rec.RunOwed(), func(ctx context.Context) error { return t.wake(ctx, m) }}
 		}
-		errands := turn{t.errandsOwed(m), func(ctx context.Context) error { return t.runErrands(ctx, m) }}
+		links := turn{t.linkWorkDue(m), func(ctx context.Context) error { return t.doLinkWork(ctx, m) }}
 		if at := m.rec.LinkWork.At; at != 0 && own.at != 0 && at <= max(own.at, t.time()) {
-			own.take = errands.take
+			own.take = links.take
 		}
-		consider(errands)
+		consider(links)
 		consider(own)
 	}
 	return next
 }
 
-// errandsOwed passes over polls that can have no news, or a remote child that waits for ever would be polled for ever.
-func (t *trial) errandsOwed(m *member) (at task.Time) {
+// linkWorkDue passes over polls that can have no news, or a remote child that waits for ever would be polled for ever.
+func (t *trial) linkWorkDue(m *member) (at task.Time) {
 	x := m.rec.LinkWork
 	if x.PollAt == 0 || x.Failures > 0 || m.polled != (poll{m.rec.Version, t.peerTurns}) {
 		return x.At
@@ -178,12 +178,11 @@ func (t *trial) errandsOwed(m *member) (at task.Time) {
 	return at
 }
 
-// runErrands has a task report to its parent, and poll, time out and cancel its children. No fault strikes
+// doLinkWork has a task report to its parent, and poll, time out and cancel its children. No fault strikes
 // here: none of it is the agent's code, and a round that dies is simply made again.
-func (t *trial) runErrands(ctx context.Context, m *member) error {
+func (t *trial) doLinkWork(ctx context.Context, m *member) error {
 	rec := m.rec.Copy()
-	links := &engine.Links{Store: t.store, Peers: m.agent.Peers, BaseURL: baseURL, Log: quiet}
-	err := links.DoLinkWork(ctx, rec)
+	err := engine.New(engine.Config{Store: t.store, Agent: m.agent, BaseURL: baseURL}).DoLinkWork(ctx, rec)
 	m.polled = poll{rec.Version, t.peerTurns}
 	return err
 }

@@ -43,7 +43,7 @@ func TestATurnThatIsCutShortParksUntilItIsRedriven(t *testing.T) {
 				}).executor()).Run)
 				r.Send(agent.Text("go"))
 				r.Pass(r.Wake().Owed().Run.Sub(r.Store.Time()))
-				_ = r.Runner.Wake(ctx, testkit.Key)
+				_ = r.Engine.Wake(ctx, testkit.Key)
 				r.OnWrite(nil)
 				r.WantParked(r.Settle(), task.ParkCutShort)
 				equal(t, "runs", runs, 2)

@@ -30,7 +30,7 @@ func (n *till) pay(c call, name string, cents int) {
 	}
 }
 
-func deploy(r *testkit.Rig, s script) { r.Runner.Agent.Run = executor.New(s.executor()).Run }
+func deploy(r *testkit.Rig, s script) { r.Engine.Agent.Run = executor.New(s.executor()).Run }
 
 func (c call) retry() { c.yield(nil, agent.Retry(nil, 0)) }
 
@@ -47,11 +47,11 @@ func TestATurnThatIsRunAgainByAChangedExecutorParks(t *testing.T) {
 				r := start(t, func(c call) { n.pay(c, "pay", 5); c.retry() })
 				r.Wake()
 				deploy(r, func(c call) { v2(&n, c); c.say(a2a.TaskStateCompleted, "done") })
-				equal(t, "verdict", r.Runner.Check(t.Context(), r.Task()).Fit, step.Diverges)
+				equal(t, "verdict", r.Engine.Check(t.Context(), r.Task()).Fit, step.Diverges)
 				r.WantParked(r.Settle(), task.ParkDiverged)
 
 				deploy(r, func(c call) { n.pay(c, "refund", 5); c.say(a2a.TaskStateCompleted, "done") })
-				r.Runner.Agent.Changes = []agent.Change{agent.Renamed("pay", "refund")}
+				r.Engine.Agent.Changes = []agent.Change{agent.Renamed("pay", "refund")}
 				equal(t, "redrive", r.Redrive(), nil)
 				r.Want(r.Settle(), task.Completed)
 				equal(t, "payments", n, 1)
@@ -120,7 +120,7 @@ func TestADryRunNeverCallsAnExecutorThatUsesNoSteps(t *testing.T) {
 	wake := func() { r.Wake() }
 	for i, next := range []func(){wake, wake, answer, wake, wake, answer} {
 		before := calls
-		equal(t, "verdict", r.Runner.Check(t.Context(), r.Task()).Fit, step.Fits)
+		equal(t, "verdict", r.Engine.Check(t.Context(), r.Task()).Fit, step.Fits)
 		if calls != before {
 			t.Fatalf("the dry run before move %d called the executor", i)
 		}

@@ -75,7 +75,7 @@ func converse(a agent.Agent, messages ...string) {
 
 	ctx, key, quiet := context.Background(), task.Key{Caller: "acme", ID: "t-1"}, slog.New(slog.DiscardHandler)
 	tasks := &store.Store{Registry: file, Policy: task.DefaultPolicy(), Now: time.Now}
-	sender, runner := &api.Service{Store: tasks, Log: quiet}, &engine.Runner{Store: tasks, Agent: a, Log: quiet}
+	sender, runner := &api.Service{Store: tasks, Log: quiet}, engine.New(engine.Config{Store: tasks, Agent: a})
 	for _, text := range messages {
 		m := task.Message{Role: task.User, Parts: []task.Part{{Kind: task.TextPart, Text: text}}}
 		_, err := sender.Send(ctx, api.Send{Caller: key.Caller, Dialect: task.V01, TaskID: key.ID, Message: m})

@@ -92,7 +92,7 @@ func TestThreeTurnsWithACrashAtEveryWrite(t *testing.T) {
 				defer r.OnWrite(nil)
 				for range 10 {
 					r.Pass(max(r.Task().Owed().Run.Sub(r.Store.Time()), 0))
-					if r.Runner.Wake(t.Context(), testkit.Key) != nil {
+					if r.Engine.Wake(t.Context(), testkit.Key) != nil {
 						r.OnWrite(nil)
 					}
 					if r.Task().Settled() {
@@ -200,7 +200,7 @@ func TestTheEndOfAnInvocationIsNoFailure(t *testing.T) {
 		})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()
-		if err := r.Runner.Wake(ctx, testkit.Key); err != nil {
+		if err := r.Engine.Wake(ctx, testkit.Key); err != nil {
 			t.Fatal(err)
 		}
 		equal(t, "events", said(r.Settle()), []string{"completed done"})

@@ -68,7 +68,7 @@ func (s *soak) afterPayment(ctx context.Context, order string) {
 	s.kill(s.aim(order, killAfterPaying, emulated.Worker)...)
 	var first int64
 	s.freeze(ctx, s.aim(order, freezeAfterPaying, emulated.Worker), &s.struck.frozenRuns, func() bool {
-		report, err := s.desk.Show(ctx, operator.Ref{Caller: callerName, ID: order})
+		report, err := s.admin.Show(ctx, operator.Ref{Caller: callerName, ID: order})
 		if err == nil && first == 0 {
 			first = report.Fence
 		}

@@ -40,7 +40,7 @@ type soak struct {
 	dir      string
 	database *ddblocal.Server
 	stack    *emulated.Stack
-	desk     operator.Admin
+	admin    operator.Admin
 	caller   witness.Caller
 	payments *witness.Payments
 	receiver *witness.Receiver
@@ -114,7 +114,7 @@ func (s *soak) run(ctx context.Context) error {
 		return err
 	}
 	defer s.stack.Close()
-	s.desk = operator.Direct{Store: &store.Store{Registry: s.stack.Table.Registry, Policy: task.DefaultPolicy()}}
+	s.admin = operator.Direct{Store: &store.Store{Registry: s.stack.Table.Registry, Policy: task.DefaultPolicy()}}
 
 	key, secret, err := s.stack.Enroll(ctx, callerName)
 	if err != nil {

@@ -16,7 +16,7 @@ import (
 // What fails is tried again in the next round. A task that parks for another reason stays parked, and fails the soak.
 func (s *soak) operate(ctx context.Context) {
 	for cursor := ""; store.Sleep(ctx, 2*time.Second) == nil; {
-		page, _ := s.desk.List(ctx, operator.Filter{Parked: true, Limit: operator.MaxPage, Cursor: cursor})
+		page, _ := s.admin.List(ctx, operator.Filter{Parked: true, Limit: operator.MaxPage, Cursor: cursor})
 		cursor = page.Next
 		for _, t := range page.Tasks {
 			if t.Parked != nil && t.Parked.Reason == task.ParkInDoubt {
@@ -38,7 +38,7 @@ func (s *soak) resolve(ctx context.Context, t operator.Summary) {
 	default:
 		return
 	}
-	if _, err := s.desk.Act(ctx, action); err == nil {
+	if _, err := s.admin.Act(ctx, action); err == nil {
 		count.Add(1)
 	}
 }

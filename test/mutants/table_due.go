@@ -1,15 +1,15 @@
 package main
 
-// debts see to it that what a task is owed gets done.
-var debts = []mutant{
+// dueWork sees to it that the work which is due on a task gets done.
+var dueWork = []mutant{
 	{
-		guarantee: "G5", safeguard: "the write that makes a debt sets the due marker",
+		guarantee: "G5", safeguard: "the write that makes work due sets the due marker",
 		file: "internal/store/layout.go", test: simulation,
 		snippet:     "DueAt: h.SweepAt, ",
 		replacement: "",
 	},
 	{
-		guarantee: "G5", safeguard: "the end of a lease is a debt",
+		guarantee: "G5", safeguard: "work is due when a lease ends",
 		file: "internal/task/due.go", test: simulation,
 		snippet:     "return h.Unattended(math.MaxInt64)",
 		replacement: "return h.Unattended(min(0, math.MaxInt64))",

@@ -1,4 +1,4 @@
-package lambda
+package engine
 
 import (
 	"context"
@@ -9,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onceward/onceward/internal/engine"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/telemetry"
@@ -34,7 +33,7 @@ type SweepReport struct {
 	Seen, Woken int
 	// Failed counts the tasks that could not be read, woken or marked. They stay due.
 	Failed int
-	// Overdue is the age of the oldest debt that it met.
+	// Overdue is the longest that any of those tasks had been due.
 	Overdue time.Duration
 	// Unfinished is set if it stopped before the end of the index.
 	Unfinished bool
@@ -42,30 +41,30 @@ type SweepReport struct {
 
 // Sweep wakes the tasks that are overdue or fall due before the next sweep. It returns an error only if it
 // could not read an index.
-func (w *Events) Sweep(ctx context.Context) (SweepReport, error) {
+func (e *Engine) Sweep(ctx context.Context) (SweepReport, error) {
 	ctx, cancel := context.WithTimeout(ctx, sweepLimit)
 	defer cancel()
-	start := w.Store.Time()
-	s := sweep{Events: w, horizon: start.Add(min(w.Store.Policy.Sweep, engine.MaxWakeupDelay))}
+	start := e.Store.Time()
+	s := sweep{Engine: e, horizon: start.Add(min(e.Store.Policy.Sweep, MaxWakeupDelay))}
 
 	// Counting at every sweep keeps the alarm on for as long as anything is parked.
 	var parked int
 	var counting errgroup.Group
 	counting.Go(func() (err error) {
-		parked, err = w.countParked(ctx)
+		parked, err = e.countParked(ctx)
 		return err
 	})
 
 	// Tasks that fail stay at the front of the index. Going on from where the last sweep stopped keeps
 	// any number of them from starving those behind.
 	var cursor string
-	if from := w.unfinished.Swap(nil); from != nil {
+	if from := e.unfinished.Swap(nil); from != nil {
 		cursor = *from
 	}
 	var err error
 	for pages := 1; ; pages++ {
 		var keys []task.Key
-		if keys, cursor, err = w.Store.Registry.Due(ctx, s.horizon, cursor, sweepPage); err != nil {
+		if keys, cursor, err = e.Store.Registry.Due(ctx, s.horizon, cursor, sweepPage); err != nil {
 			err = fmt.Errorf("read the due index: %w", err)
 			s.Unfinished = true
 			break
@@ -74,8 +73,8 @@ func (w *Events) Sweep(ctx context.Context) (SweepReport, error) {
 		if cursor == "" {
 			break
 		}
-		if pages == sweepPages || w.Store.Time().Sub(start) >= sweepTime || ctx.Err() != nil {
-			w.unfinished.Store(&cursor)
+		if pages == sweepPages || e.Store.Time().Sub(start) >= sweepTime || ctx.Err() != nil {
+			e.unfinished.Store(&cursor)
 			s.Unfinished = true
 			break
 		}
@@ -101,13 +100,13 @@ func (w *Events) Sweep(ctx context.Context) (SweepReport, error) {
 	if err == nil {
 		attrs = append(attrs, telemetry.Sweeps.Count(1))
 	}
-	w.Log.LogAttrs(ctx, level, "swept", attrs...)
+	e.Log.LogAttrs(ctx, level, "swept", attrs...)
 	return s.SweepReport, err
 }
 
-func (w *Events) countParked(ctx context.Context) (int, error) {
+func (e *Engine) countParked(ctx context.Context) (int, error) {
 	for n, cursor := 0, ""; ; {
-		keys, next, err := w.Store.Registry.Parked(ctx, cursor, sweepPage)
+		keys, next, err := e.Store.Registry.Parked(ctx, cursor, sweepPage)
 		if n, cursor = n+len(keys), next; err != nil || cursor == "" || n >= mostParked {
 			return min(n, mostParked), err
 		}
@@ -115,24 +114,24 @@ func (w *Events) countParked(ctx context.Context) (int, error) {
 }
 
 type sweep struct {
-	*Events
+	*Engine
 	SweepReport
 	horizon task.Time
 }
 
 // page sends before it marks: a crash between the two repeats a wake-up, and never delays one.
 func (s *sweep) page(ctx context.Context, keys []task.Key) {
-	heads, calls, errs := make([]*store.Record, len(keys)), make([]call, len(keys)), make([]error, len(keys))
+	heads, notices, errs := make([]*store.Record, len(keys)), make([]Notice, len(keys)), make([]error, len(keys))
 	each(ctx, len(keys), func(ctx context.Context, i int) {
 		rec, err := s.Store.Head(ctx, keys[i])
 		if err == nil {
-			heads[i], calls[i] = rec, call{keys[i], toWake(&rec.Head, s.Store.Time(), s.horizon)}
+			heads[i], notices[i] = rec, Notice{keys[i], toWake(&rec.Head, s.Store.Time(), s.horizon)}
 		} else if !errors.Is(err, store.ErrNotFound) {
 			errs[i] = err
 		}
 	})
 	now := s.Store.Time()
-	sent := s.send(ctx, calls)
+	sent := s.enqueue(ctx, notices)
 	each(ctx, len(keys), func(ctx context.Context, i int) {
 		if sent[i].Next() != 0 {
 			_, errs[i] = s.Store.Apply(ctx, heads[i], task.Swept{Version: heads[i].Version, Woke: sent[i]})
@@ -141,13 +140,13 @@ func (s *sweep) page(ctx context.Context, keys []task.Key) {
 
 	for i, key := range keys {
 		s.Seen++
-		if due := calls[i].debts.Next(); due != 0 {
+		if due := notices[i].Due.Next(); due != 0 {
 			s.Overdue = max(s.Overdue, now.Sub(due))
 		}
 		if sent[i].Next() != 0 {
 			s.Woken++
 		}
-		if errs[i] != nil || sent[i] != calls[i].debts {
+		if errs[i] != nil || sent[i] != notices[i].Due {
 			s.Failed++
 		}
 		if errs[i] != nil {
@@ -156,16 +155,16 @@ func (s *sweep) page(ctx context.Context, keys []task.Key) {
 	}
 }
 
-// toWake returns the debts of h for which a sweep sends wake-ups.
+// toWake returns the work of h for which a sweep sends wake-ups.
 func toWake(h *task.Head, now, horizon task.Time) task.Due {
 	if h.SweepAt == 0 || h.SweepAt > horizon {
 		return task.Due{} // the index lags
 	}
 	// A lease's holder is at work. Marking the head would also fail the condition of its next write.
-	return within(h.Unattended(now), horizon)
+	return dueBy(h.Unattended(now), horizon)
 }
 
-// each calls f for 0 to n-1, a few at a time.
+// each notices f for 0 to n-1, a few at a time.
 func each(ctx context.Context, n int, f func(ctx context.Context, i int)) {
 	var g errgroup.Group
 	g.SetLimit(sweepParallel)

@@ -21,34 +21,34 @@ import (
 // dataWait bounds the wait for a dev that is starting or stopping, and for its answer.
 const dataWait = time.Minute
 
-// dataDesk is the desk of a dev's data directory. The registry's file allows one process, so each call goes
+// dataAdmin is the admin of a dev's data directory. The registry's file allows one process, so each call goes
 // through the dev that runs there, or else opens the file for just that call. A dev can start or stop between calls.
-type dataDesk string
+type dataAdmin string
 
-func openData(dir string) (desk, error) {
+func openData(dir string) (deployment, error) {
 	_, err := os.Stat(filepath.Join(dir, lockFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		_, err = os.Stat(filepath.Join(dir, registryFile))
 	}
 	if errors.Is(err, fs.ErrNotExist) {
-		return desk{}, exitError{exitNotFound, fmt.Errorf("no dev has kept tasks in %s; for one that runs with --dynamodb URL, pass that flag here too", dir)}
+		return deployment{}, exitError{exitNotFound, fmt.Errorf("no dev has kept tasks in %s; for one that runs with --dynamodb URL, pass that flag here too", dir)}
 	}
-	return desk{Admin: dataDesk(dir), where: "the data in " + word(dir), who: systemUser, data: dir}, err
+	return deployment{Admin: dataAdmin(dir), where: "the data in " + word(dir), who: systemUser, data: dir}, err
 }
 
-func (d dataDesk) List(ctx context.Context, f operator.Filter) (operator.Page, error) {
+func (d dataAdmin) List(ctx context.Context, f operator.Filter) (operator.Page, error) {
 	return callData(ctx, string(d), operator.Admin.List, f)
 }
 
-func (d dataDesk) Show(ctx context.Context, ref operator.Ref) (operator.Report, error) {
+func (d dataAdmin) Show(ctx context.Context, ref operator.Ref) (operator.Report, error) {
 	return callData(ctx, string(d), operator.Admin.Show, ref)
 }
 
-func (d dataDesk) Tree(ctx context.Context, ref operator.Ref) (operator.Node, error) {
+func (d dataAdmin) Tree(ctx context.Context, ref operator.Ref) (operator.Node, error) {
 	return callData(ctx, string(d), operator.Admin.Tree, ref)
 }
 
-func (d dataDesk) Act(ctx context.Context, a operator.Action) (operator.Summary, error) {
+func (d dataAdmin) Act(ctx context.Context, a operator.Action) (operator.Summary, error) {
 	return callData(ctx, string(d), operator.Admin.Act, a)
 }
 
@@ -79,7 +79,7 @@ func reachData(ctx context.Context, dir string) (_ operator.Admin, release func(
 }
 
 // lockOrFindDev returns either the lock of dir, or the address of the dev that holds it.
-func lockOrFindDev(ctx context.Context, dir string) (_ io.Closer, address deskAddress, _ error) {
+func lockOrFindDev(ctx context.Context, dir string) (_ io.Closer, address adminAddress, _ error) {
 	lock := flock.New(filepath.Join(dir, lockFile))
 	for {
 		locked, err := lock.TryLock()
@@ -116,23 +116,23 @@ func openDataFile(dir string) (operator.Admin, *embedded.Registry, error) {
 		return nil, nil, err // opening would create it
 	}
 	file, err := embedded.Open(path, embedded.Options{})
-	return s.desk(file), file, err
+	return s.admin(file), file, err
 }
 
 func errDynamoDBStopped(dir, table string) error {
 	return fmt.Errorf("the tasks in %s are in a DynamoDB Local that is not running: start dev with --dynamodb local --table %s on it", dir, table)
 }
 
-func (a deskAddress) client() *http.Client { return &http.Client{Transport: deskSecret(a.Secret)} }
+func (a adminAddress) client() *http.Client { return &http.Client{Transport: adminSecret(a.Secret)} }
 
-// deskSecret is a transport that presents dev's secret.
-type deskSecret string
+// adminSecret is a transport that presents dev's secret.
+type adminSecret string
 
-// deskTransport uses no proxy, since dev is on this machine, and keeps no connection to a dev that may stop.
-var deskTransport = &http.Transport{DisableKeepAlives: true}
+// adminTransport uses no proxy, since dev is on this machine, and keeps no connection to a dev that may stop.
+var adminTransport = &http.Transport{DisableKeepAlives: true}
 
-func (s deskSecret) RoundTrip(r *http.Request) (*http.Response, error) {
+func (s adminSecret) RoundTrip(r *http.Request) (*http.Response, error) {
 	r = r.Clone(r.Context())
 	r.Header.Set("Authorization", "Bearer "+string(s))
-	return deskTransport.RoundTrip(r)
+	return adminTransport.RoundTrip(r)
 }

@@ -38,7 +38,7 @@ type settings struct {
 	Table string `json:"table,omitempty" dynamodbav:"-"`
 }
 
-func (s settings) desk(r store.Registry) operator.Direct {
+func (s settings) admin(r store.Registry) operator.Direct {
 	var policy task.Policy
 	if s.Retention > 0 && s.Tombstone > 0 {
 		policy = task.DefaultPolicy() // no action uses the rest of it

@@ -19,38 +19,38 @@ import (
 const (
 	// addressFile is where, under --data, a running dev tells the operator's commands how to reach it.
 	addressFile = "operator.json"
-	deskPath    = "/_operator"
-	// copyPath, beneath deskPath, serves a copy of the embedded registry's file.
+	adminPath   = "/_operator"
+	// copyPath, beneath adminPath, serves a copy of the embedded registry's file.
 	copyPath = "/copy"
 )
 
-// deskAddress is the content of addressFile.
-type deskAddress struct {
+// adminAddress is the content of addressFile.
+type adminAddress struct {
 	URL    string `json:"url"`
 	Secret string `json:"secret"`
 	// DynamoDB is the URL of the DynamoDB Local that dev has started, if any.
 	DynamoDB string `json:"dynamodb,omitempty"`
 }
 
-// offerDesk serves d in front of api, to those who can read dev's data directory. A caller's token does
-// not open it, since a desk sees every caller's tasks.
-func offerDesk(f *devFlags, addr *net.TCPAddr, table *devTable, d operator.Admin, api http.Handler) (_ http.Handler, withdraw func(), _ error) {
+// offerAdmin serves d in front of api, to those who can read dev's data directory. A caller's token does
+// not open it, since the admin API sees every caller's tasks.
+func offerAdmin(f *devFlags, addr *net.TCPAddr, table *devTable, d operator.Admin, api http.Handler) (_ http.Handler, withdraw func(), _ error) {
 	if !f.ownsData() {
 		return api, func() {}, nil
 	}
-	path, address := filepath.Join(f.data, addressFile), deskAddress{localURL(addr) + deskPath, rand.Text(), table.url}
+	path, address := filepath.Join(f.data, addressFile), adminAddress{localURL(addr) + adminPath, rand.Text(), table.url}
 	if err := replaceJSON(path, address); err != nil {
 		return nil, nil, fmt.Errorf("leave dev's address for the operator's commands: %w", err)
 	}
-	routes := http.StripPrefix(deskPath, operator.Handler(d))
+	routes := http.StripPrefix(adminPath, operator.Handler(d))
 	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch {
-		case !strings.HasPrefix(r.URL.Path, deskPath+"/"):
+		case !strings.HasPrefix(r.URL.Path, adminPath+"/"):
 			api.ServeHTTP(w, r)
 		case subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte("Bearer "+address.Secret)) != 1:
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "These routes are for the tasks command with --data.", http.StatusUnauthorized)
-		case r.URL.Path == deskPath+copyPath:
+		case r.URL.Path == adminPath+copyPath:
 			if err := table.CopyTo(r.Context(), w); err != nil {
 				panic(http.ErrAbortHandler) // so that half a file cannot pass for a whole one
 			}

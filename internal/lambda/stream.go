@@ -17,33 +17,29 @@ import (
 const streamLimit = 30 * time.Second
 
 // stream turns records into wake-ups. It reads no task and runs none.
-func (w *Events) stream(ctx context.Context, records []json.RawMessage) []BatchFailure {
+func (w worker) stream(ctx context.Context, records []json.RawMessage) []BatchFailure {
 	ctx, cancel := context.WithTimeout(ctx, streamLimit)
 	defer cancel()
 
-	var calls []call
+	var notices []engine.Notice
 	var sequences []string
-	horizon := w.Store.Time().Add(engine.MaxWakeupDelay)
 	for _, raw := range records {
-		c, sequence, err := readRecord(raw)
+		n, sequence, err := readRecord(raw)
 		if err != nil {
-			// It would be as malformed on every retry, and the sweep finds what its task is owed.
+			// It would be as malformed on every retry, and the sweep finds its task.
 			w.Log.ErrorContext(ctx, "stream record skipped", "error", err)
 			continue
 		}
-		c.debts = within(c.debts, horizon)
-		calls, sequences = append(calls, c), append(sequences, sequence)
+		notices, sequences = append(notices, n), append(sequences, sequence)
 	}
-	for i, sent := range w.send(ctx, calls) {
-		if sent != calls[i].debts {
-			// Lambda starts again from the lowest number that is reported, so one is enough.
-			return []BatchFailure{{sequences[i]}}
-		}
+	if i := w.Announce(ctx, notices); i >= 0 {
+		// Lambda starts again from the lowest number that is reported, so one is enough.
+		return []BatchFailure{{sequences[i]}}
 	}
 	return nil
 }
 
-func readRecord(raw json.RawMessage) (c call, sequence string, err error) {
+func readRecord(raw json.RawMessage) (n engine.Notice, sequence string, err error) {
 	// aws-lambda-go's decoder panics on some attribute values of the wrong type.
 	defer func() {
 		if p := recover(); p != nil {
@@ -52,11 +48,11 @@ func readRecord(raw json.RawMessage) (c call, sequence string, err error) {
 	}()
 	var record events.DynamoDBEventRecord
 	if err := json.Unmarshal(raw, &record); err != nil {
-		return c, "", fmt.Errorf("decode stream record: %w", err)
+		return n, "", fmt.Errorf("decode stream record: %w", err)
 	}
 	if record.Change.SequenceNumber == "" {
-		return c, "", errors.New("the stream record has no sequence number")
+		return n, "", errors.New("the stream record has no sequence number")
 	}
-	c.key, c.debts, err = ddb.Wakeups(record)
-	return c, record.Change.SequenceNumber, err
+	n.Key, n.Due, err = ddb.Wakeups(record)
+	return n, record.Change.SequenceNumber, err
 }

@@ -23,7 +23,7 @@ import (
 
 // read gives work the deployment's tasks in this process, where no dev stands between, and in a form through which
 // they cannot be changed. The client is nil on the embedded registry.
-func (d desk) read(ctx context.Context, work func(operator.Direct, *dynamodb.Client) error) error {
+func (d deployment) read(ctx context.Context, work func(operator.Direct, *dynamodb.Client) error) error {
 	if d.data == "" {
 		return readTable(d.settings, d.target, work)
 	}
@@ -57,14 +57,14 @@ func (d desk) read(ctx context.Context, work func(operator.Direct, *dynamodb.Cli
 	if err != nil {
 		return fmt.Errorf("read a copy of the tasks in %s: %w", d.data, err)
 	}
-	return errors.Join(work(s.desk(file), nil), file.Close())
+	return errors.Join(work(s.admin(file), nil), file.Close())
 }
 
 func readTable(s settings, t target, work func(operator.Direct, *dynamodb.Client) error) error {
 	client := dynamodb.New(t.client.Options(), func(o *dynamodb.Options) {
 		o.APIOptions = append(slices.Clip(o.APIOptions), refuseWrites)
 	})
-	return t.explain(work(s.desk(store.RegistryOf(ddbregistry.New(client, t.table))), client))
+	return t.explain(work(s.admin(store.RegistryOf(ddbregistry.New(client, t.table))), client))
 }
 
 var readOperations = []string{"GetItem", "BatchGetItem", "TransactGetItems", "Query", "Scan", "DescribeTable", "ListTables"}
@@ -78,7 +78,7 @@ func refuseWrites(stack *middleware.Stack) error {
 }
 
 // runningDev returns the address of the dev that runs on dir. It is zero if none does.
-func runningDev(ctx context.Context, dir string) (deskAddress, error) {
+func runningDev(ctx context.Context, dir string) (adminAddress, error) {
 	ctx, cancel := context.WithTimeout(ctx, dataWait)
 	defer cancel()
 	lock, address, err := lockOrFindDev(ctx, dir)
@@ -90,7 +90,7 @@ func runningDev(ctx context.Context, dir string) (deskAddress, error) {
 
 // copyRegistry asks a running dev for the copy, since only it can make one however busy it is. If there is none, or it
 // gives none, the file itself is copied between two writes.
-func copyRegistry(ctx context.Context, dir string, dev deskAddress, path string) error {
+func copyRegistry(ctx context.Context, dir string, dev adminAddress, path string) error {
 	ctx, cancel := context.WithTimeout(ctx, dataWait)
 	defer cancel()
 	if dev.URL != "" && fillFile(path, func(w io.Writer) error { return fetchCopy(ctx, dev, w) }) == nil {
@@ -122,7 +122,7 @@ func fillFile(path string, fill func(io.Writer) error) error {
 	return errors.Join(fill(file), file.Close())
 }
 
-func fetchCopy(ctx context.Context, dev deskAddress, w io.Writer) error {
+func fetchCopy(ctx context.Context, dev adminAddress, w io.Writer) error {
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, dev.URL+copyPath, nil)
 	if err != nil {
 		return err

@@ -1,13 +1,11 @@
-package lambda
+package engine
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"testing"
 	"time"
 
-	"github.com/onceward/onceward/internal/engine"
 	"github.com/onceward/onceward/internal/task"
 )
 
@@ -22,7 +20,7 @@ func TestSweepWakesWhatIsOverdueOrSoonDue(t *testing.T) {
 	f.createSleeping("later", time.Hour)
 	f.pass(10 * time.Second)
 	equal(t, "sweep", f.sweep(), SweepReport{Seen: 2, Woken: 2, Overdue: 10 * time.Second})
-	equal(t, "runs", f.runs.take(), []engine.Wakeup{{Key: key("lost")}, {Key: key("soon"), Delay: 40 * time.Second}})
+	equal(t, "runs", f.runs.take(), []Wakeup{{Key: key("lost")}, {Key: key("soon"), Delay: 40 * time.Second}})
 	equal(t, "the same sweep again", f.sweep(), SweepReport{})
 }
 
@@ -74,7 +72,7 @@ func TestSweepMarksOnlyWhatItSent(t *testing.T) {
 	equal(t, "first sweep", f.sweep(), SweepReport{Seen: 2, Woken: 1, Failed: 1})
 	f.runs.refuse = ""
 	equal(t, "second sweep", f.sweep(), SweepReport{Seen: 1, Woken: 1})
-	equal(t, "runs", f.runs.take(), []engine.Wakeup{{Key: key("b")}, {Key: key("a")}})
+	equal(t, "runs", f.runs.take(), []Wakeup{{Key: key("b")}, {Key: key("a")}})
 }
 
 func TestUnreadableTasksStarveNoOther(t *testing.T) {
@@ -94,7 +92,7 @@ func TestUnreadableTasksStarveNoOther(t *testing.T) {
 	}
 	equal(t, "a sweep that runs out of time", f.sweep(), SweepReport{Seen: sweepPage, Failed: sweepPage, Unfinished: true})
 	f.sweep()
-	equal(t, "runs", f.runs.take(), []engine.Wakeup{{Key: key("good")}})
+	equal(t, "runs", f.runs.take(), []Wakeup{{Key: key("good")}})
 	f.table.load = nil
 	equal(t, "woken once readable", f.sweep().Woken, unreadable)
 }
@@ -102,7 +100,7 @@ func TestUnreadableTasksStarveNoOther(t *testing.T) {
 func TestSweepFailsWithoutItsIndex(t *testing.T) {
 	f := setUp(t)
 	f.table.due = func() ([]task.Key, error) { return nil, errDown }
-	if _, err := f.Handle(t.Context(), json.RawMessage(`{"sweep":true}`)); !errors.Is(err, errDown) {
+	if _, err := f.Sweep(t.Context()); !errors.Is(err, errDown) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime/debug"
 	"sync"
 
@@ -14,9 +15,11 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// messages takes wake-ups from the run queue. The template gives it one at a time; a larger batch runs
-// side by side, so that a slow task still delays no other.
-func (w *Events) messages(ctx context.Context, records []json.RawMessage) ([]BatchFailure, error) {
+// wakeFunc does the work that is due on a task. An error has the wake-up delivered again.
+type wakeFunc func(context.Context, task.Key) error
+
+// takeWakeups handles a batch from either queue. Its wake-ups run side by side, so that a slow task delays no other.
+func takeWakeups(ctx context.Context, log *slog.Logger, wake wakeFunc, records []json.RawMessage) ([]BatchFailure, error) {
 	ids, keys, errs := make([]string, len(records)), make([]task.Key, len(records)), make([]error, len(records))
 	var running sync.WaitGroup
 	for i, raw := range records {
@@ -26,7 +29,7 @@ func (w *Events) messages(ctx context.Context, records []json.RawMessage) ([]Bat
 				keys[i], errs[i] = engine.ParseWakeup(m.Body)
 			}
 			if errs[i] == nil {
-				errs[i] = w.message(ctx, keys[i])
+				errs[i] = takeWakeup(ctx, wake, keys[i])
 			}
 			ids[i] = m.MessageId
 		})
@@ -39,7 +42,7 @@ func (w *Events) messages(ctx context.Context, records []json.RawMessage) ([]Bat
 		if err == nil {
 			continue
 		}
-		w.Log.ErrorContext(ctx, "wake-up failed", "caller", keys[i].Caller, "task", keys[i].ID, "message", ids[i], "error", err)
+		log.ErrorContext(ctx, "wake-up failed", "caller", keys[i].Caller, "task", keys[i].ID, "message", ids[i], "error", err)
 		if ids[i] == "" {
 			unnamed = errors.Join(unnamed, fmt.Errorf("a message with no ID failed: %w", err))
 		} else {
@@ -49,7 +52,7 @@ func (w *Events) messages(ctx context.Context, records []json.RawMessage) ([]Bat
 	return failed, unnamed
 }
 
-func (w *Events) message(ctx context.Context, key task.Key) (err error) {
+func takeWakeup(ctx context.Context, wake wakeFunc, key task.Key) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
@@ -58,5 +61,5 @@ func (w *Events) message(ctx context.Context, key task.Key) (err error) {
 			err = fmt.Errorf("task %q of caller %q: %w", key.ID, key.Caller, err)
 		}
 	}()
-	return w.Wake(ctx, key)
+	return wake(ctx, key)
 }

@@ -21,14 +21,14 @@ import (
 
 const defaultData = ".onceward"
 
-// deskFlags say whose tasks an operator works on.
-type deskFlags struct {
+// deploymentFlags say whose tasks an operator works on.
+type deploymentFlags struct {
 	target targetFlags
 	data   string
 }
 
-// desk is a deployment as an operator reaches it. It holds nothing that needs closing.
-type desk struct {
+// deployment is the tasks that an operator works on, and the way to them. It holds nothing that needs closing.
+type deployment struct {
 	operator.Admin
 	// where describes the deployment to a person.
 	where string
@@ -41,20 +41,20 @@ type desk struct {
 }
 
 // add gives the flags to cmd and to the commands beneath it.
-func (f *deskFlags) add(cmd *cobra.Command) {
+func (f *deploymentFlags) add(cmd *cobra.Command) {
 	f.target.add(cmd)
 	cmd.PersistentFlags().StringVar(&f.data, "data", "", "the data `DIR` of a dev, running or not (default: "+defaultData+", if it exists)")
 	_ = cmd.MarkPersistentFlagDirname("data") // it fails only for a flag that is not defined
 }
 
 // open finds the deployment that the flags name.
-func (f *deskFlags) open(cmd *cobra.Command) (desk, error) {
+func (f *deploymentFlags) open(cmd *cobra.Command) (deployment, error) {
 	t, given := f.target, cmd.Flags().Changed
 	// A flag with an empty value is a script's unset variable, and must not fall back on local data.
 	remote := given("stack") || given("dynamodb") || given("table") || given("profile") || given("region")
 	switch {
 	case given("data") && remote:
-		return desk{}, usagef("--data names a dev's own tasks: leave out --stack, --dynamodb and the flags that go with them")
+		return deployment{}, usagef("--data names a dev's own tasks: leave out --stack, --dynamodb and the flags that go with them")
 	case f.data != "":
 		return openData(f.data)
 	case t.stack != "" || t.dynamodb != "":
@@ -64,15 +64,15 @@ func (f *deskFlags) open(cmd *cobra.Command) (desk, error) {
 		cmd.PrintErrf("Using --data %s.\n", defaultData)
 		return d, nil
 	}
-	return desk{}, usagef("say where: --stack NAME, --dynamodb URL --table NAME, or --data DIR")
+	return deployment{}, usagef("say where: --stack NAME, --dynamodb URL --table NAME, or --data DIR")
 }
 
-func (f *deskFlags) openTable(cmd *cobra.Command) (desk, error) {
+func (f *deploymentFlags) openTable(cmd *cobra.Command) (deployment, error) {
 	t, err := f.target.resolve(cmd)
 	if err != nil {
-		return desk{}, err
+		return deployment{}, err
 	}
-	d := desk{where: fmt.Sprintf("table %s of DynamoDB at %s", t.table, word(f.target.dynamodb)), who: systemUser, target: t}
+	d := deployment{where: fmt.Sprintf("table %s of DynamoDB at %s", t.table, word(f.target.dynamodb)), who: systemUser, target: t}
 	if t.stack == nil {
 		d.settings, err = tableSettings(cmd.Context(), t)
 	} else {
@@ -86,7 +86,7 @@ func (f *deskFlags) openTable(cmd *cobra.Command) (desk, error) {
 	tasks := store.RegistryOf(ddbregistry.New(t.client, t.table))
 	remembered, _, err := (&store.Store{Registry: tasks}).Settings(cmd.Context())
 	d.settings.Namespace = cmp.Or(remembered.Namespace, d.settings.Namespace)
-	d.Admin = d.settings.desk(tasks)
+	d.Admin = d.settings.admin(tasks)
 	return d, t.explain(err)
 }
 

@@ -1,0 +1,54 @@
+package engine
+
+import (
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/onceward/onceward/internal/engine/step"
+	"github.com/onceward/onceward/internal/store"
+	"github.com/onceward/onceward/pkg/agent"
+)
+
+// Config is what an engine works with.
+type Config struct {
+	Store *store.Store
+	Agent agent.Agent
+	// Namespace is part of every downstream key. It keeps this deployment's keys apart from any other's.
+	Namespace string
+	// BaseURL is where the outside reaches this deployment. Without it there are no callbacks, and remote
+	// children are only polled.
+	BaseURL string
+	// Runs and Deliveries take the wake-ups that Announce and Sweep send. Nothing else needs them.
+	Runs, Deliveries Queue
+	// Log defaults to discarding.
+	Log *slog.Logger
+
+	// Grace and FlushDelay are those of step.Config. Probe is nil except in crash tests.
+	Grace, FlushDelay time.Duration
+	Probe             step.Probe
+}
+
+// Engine does the work of one agent's tasks. It is safe for concurrent use. What it keeps in memory only saves reads,
+// so any number of engines can share a table.
+type Engine struct {
+	Config
+
+	mu    sync.Mutex
+	peers map[string]dialed
+
+	// lastParent is the one that was last reported to. Siblings end together, and each would otherwise read
+	// the whole of a journal that grows with their number, all from one partition.
+	lastParent atomic.Pointer[store.Record]
+	// unfinished is where the last sweep stopped, if it ran out of time or pages.
+	unfinished atomic.Pointer[string]
+}
+
+// New returns an engine.
+func New(c Config) *Engine {
+	if c.Log == nil {
+		c.Log = slog.New(slog.DiscardHandler)
+	}
+	return &Engine{Config: c, peers: map[string]dialed{}}
+}
