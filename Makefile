@@ -37,11 +37,8 @@ lint:
 mutants:
 	@go run ./test/with go run ./test/mutants $(MUTANTFLAGS)
 
-# What `make test` holds later versions to: see docs/architecture.md.
-.PHONY: baseline fixtures
-baseline:
-	go test ./test/compat -run Baseline -rewrite
-
+# Records the stored format, which later versions must be able to open: see docs/architecture.md.
+.PHONY: fixtures
 fixtures:
 	go test ./test/compat -run Fixtures -rewrite
 

@@ -18,6 +18,8 @@ var (
 	notInSlug = regexp.MustCompile(`[^\pL\pN_ -]`)
 	link      = regexp.MustCompile(`\]\(([^) ]+)\)`)
 	citedPath = regexp.MustCompile("`((?:internal|pkg|examples)/[\\w/.-]*\\w)/?`")
+	// citedFunc is how a page names a function with its file, as in "`Store.Apply` in `internal/store/store.go`".
+	citedFunc = regexp.MustCompile("`(?:\\w+\\.)?(\\w+)`\\s+in\\s+`([\\w/]+\\.go)`")
 	// With func, a snippet declares a test of the reader's own.
 	testName = regexp.MustCompile(`(func )?\b((?:Test|Fuzz|Benchmark|Example)[A-Z]\w*)`)
 )
@@ -38,7 +40,7 @@ func anchors(page string) (found []string) {
 	return found
 }
 
-// dangling returns each link, anchor, path and test that a Markdown file cites and the tree lacks.
+// dangling returns each link, anchor, path, function and test that a Markdown file cites and the tree lacks.
 func dangling(t *testing.T, tree fs.FS) (missing []string) {
 	pages, tests := map[string]string{}, map[string]bool{}
 	err := fs.WalkDir(tree, ".", func(name string, d fs.DirEntry, err error) error {
@@ -91,6 +93,11 @@ func dangling(t *testing.T, tree fs.FS) (missing []string) {
 				missing = append(missing, name+": "+m[1])
 			}
 		}
+		for _, m := range citedFunc.FindAllStringSubmatch(prose, -1) {
+			if code, _ := fs.ReadFile(tree, m[2]); !regexp.MustCompile(`(?m)^func (\(.*?\) )?` + m[1] + `\b`).Match(code) {
+				missing = append(missing, name+": "+m[1]+" in "+m[2])
+			}
+		}
 		for _, m := range testName.FindAllStringSubmatch(page, -1) {
 			if m[1] == "" && !tests[m[2]] {
 				missing = append(missing, name+": "+m[2])
@@ -110,11 +117,14 @@ func TestTheDocsCiteOnlyWhatExists(t *testing.T) {
 func TestDanglingCitationsAreFound(t *testing.T) {
 	got := dangling(t, fstest.MapFS{
 		"README.md": {Data: []byte("# Top\n[a](docs/a.md#did-once-pay) [b](docs/a.md#comment) [c](docs/b.md) [d](https://example.com)\n" +
-			"`TestKept`, `TestKep`, `pkg/once` and `pkg/twice`")},
+			"`TestKept`, `TestKep`, `pkg/once` and `pkg/twice`; `TestKept` in `pkg/once/once_test.go`, `T.Gone` in `pkg/once/once_test.go`")},
 		"docs/a.md":             {Data: []byte("## Did `once` pay?\n```sh\n# comment\n```\n[up](../README.md#top) [here](#top)")},
 		"pkg/once/once_test.go": {Data: []byte("func TestKept(t *testing.T) {}")},
 	})
-	want := []string{"README.md: TestKep", "README.md: docs/a.md#comment", "README.md: docs/b.md", "README.md: pkg/twice", "docs/a.md: #top"}
+	want := []string{
+		"README.md: Gone in pkg/once/once_test.go", "README.md: TestKep", "README.md: docs/a.md#comment", "README.md: docs/b.md",
+		"README.md: pkg/twice", "docs/a.md: #top",
+	}
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -29,6 +29,8 @@ func deployed() (out io.Writer, undo func()) {
 		"AWS_REGION": "us-east-1", "AWS_ACCESS_KEY_ID": "local", "AWS_SECRET_ACCESS_KEY": "local", "AWS_EC2_METADATA_DISABLED": "true",
 		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull, "AWS_ENDPOINT_URL_DYNAMODB": endpoint,
 		"ONCEWARD_TABLE": table, "ONCEWARD_RETENTION_HOURS": "72", "ONCEWARD_TOMBSTONE_DAYS": "365", "ONCEWARD_AUTH": "iam",
+		// No example sends a wake-up, so the queues need not exist.
+		"ONCEWARD_STACK": "example", "AWS_ENDPOINT_URL_SQS": endpoint, "ONCEWARD_RUN_QUEUE": endpoint + "/runs", "ONCEWARD_DELIVERY_QUEUE": endpoint + "/deliveries",
 	} {
 		os.Setenv(name, value)
 	}

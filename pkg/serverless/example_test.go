@@ -8,7 +8,10 @@ import (
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/aws/aws-lambda-go/events"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
+	"github.com/onceward/onceward/pkg/agent"
 	"github.com/onceward/onceward/pkg/serverless"
 )
 
@@ -46,4 +49,67 @@ func ExampleSend() {
 	// Output:
 	// 200 t-9f2c replayed: false
 	// 200 t-9f2c replayed: true
+}
+
+// The agent card needs no credentials.
+func ExampleGet() {
+	out, undo := deployed()
+	defer undo()
+
+	ctx := context.Background()
+	get, err := serverless.Get(ctx, serverless.APIConfig{Card: a2a.AgentCard{Name: "Refunds"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	response, err := get(ctx, events.APIGatewayProxyRequest{HTTPMethod: "GET", Path: "/.well-known/agent-card.json"})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer response.Close()
+	var card a2a.AgentCard
+	err = json.NewDecoder(response.Body).Decode(&card)
+	fmt.Fprintln(out, response.StatusCode, card.Name, err)
+	// Output: 200 Refunds <nil>
+}
+
+// The worker is given a tracer provider, and then the event that the stack's schedule sends every minute.
+func ExampleWorker() {
+	out, undo := deployed()
+	defer undo()
+	ctx, exporter := context.Background(), tracetest.NewInMemoryExporter()
+	greeter := agent.Agent{Run: func(ctx context.Context, t agent.Task) error {
+		return agent.Complete(ctx, agent.Text("Hello, "+t.Message.Text()))
+	}}
+
+	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter))
+	worker, err := serverless.Worker(ctx, serverless.WorkerConfig{Agent: greeter, TracerProvider: provider})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	_, err = worker(ctx, json.RawMessage(`{"sweep":true}`))
+	fmt.Fprintln(out, "swept:", err, provider.Shutdown(ctx))
+	// Output: swept: <nil> <nil>
+}
+
+// The webhook function also takes callbacks. This URL is not one that an agent made.
+func ExampleWebhook() {
+	out, undo := deployed()
+	defer undo()
+
+	ctx := context.Background()
+	webhook, err := serverless.Webhook(ctx, serverless.WebhookConfig{})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	reply, err := webhook(ctx, json.RawMessage(`{"httpMethod":"POST","path":"/callbacks/unknown","body":"approved"}`))
+	if err != nil {
+		log.Fatal(err)
+	}
+	var response struct{ StatusCode int }
+	err = json.NewDecoder(reply).Decode(&response)
+	fmt.Fprintln(out, response.StatusCode, err)
+	// Output: 404 <nil>
 }

@@ -1,3 +1,3 @@
-// Package compat holds only tests: that what an earlier version stored can still be finished, and that the
-// exported API, the command line and the template keep what they have offered. See docs/architecture.md.
+// Package compat tests that what an earlier release stored still opens and finishes, under the same downstream keys.
+// See "Compatibility" in docs/architecture.md.
 package compat

@@ -43,3 +43,26 @@ func ExampleSend() {
 	// charge-1 <nil>
 	// CHARGE_REFUSED: The service refused with HTTP 402.
 }
+
+// This service answers a decline with 400, which would otherwise be retried.
+func ExampleReply_Err() {
+	bank := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadRequest) }))
+	defer bank.Close()
+	req, err := http.NewRequestWithContext(context.Background(), http.MethodPost, bank.URL, nil)
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+
+	reply := agenthttp.Send(nil, req)
+	if reply.Status == http.StatusBadRequest {
+		reply.Outcome = agenthttp.Refused
+	}
+	fmt.Println(agent.IsFailure(reply.Err("DECLINED"), "DECLINED"))
+	// Output: true
+}
+
+func ExampleRetryAfter() {
+	fmt.Println(agenthttp.RetryAfter(http.Header{"Retry-After": {"120"}}))
+	// Output: 2m0s
+}

@@ -2,6 +2,8 @@ package agenttest_test
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -86,4 +88,39 @@ func ExampleTrial_Replaces() {
 	// new version deployed after writing the intent of effect "pay"
 	// Say in Agent.Changes which it is: agent.Renamed("pay", "pay-refund") if they are one step, agent.Added("pay-refund") if that is new work, or agent.Retired("pay") if that is gone.
 	// changes: 1, problems: 0
+}
+
+// The mail goes out but its reply is lost, so the task parks until the operator says what happened.
+func ExampleTrial_Operator() {
+	report, err := agenttest.Explore(context.Background(), agenttest.Scenario{
+		Message: []agent.Part{agent.Text("ann@example.com")},
+		New: func(trial *agenttest.Trial) (agent.Agent, error) {
+			mails := 0
+			mail := agent.Effect[string, string]{Do: func(context.Context, agent.Key, string) (string, error) {
+				mails++
+				return "", errors.New("connection reset")
+			}}
+			trial.Operator(func(string) json.RawMessage {
+				if mails == 0 {
+					return nil
+				}
+				return json.RawMessage(`"msg-41"`)
+			})
+			trial.Check(func(agenttest.Outcome) error {
+				if mails != 1 {
+					return fmt.Errorf("%d mails were sent", mails)
+				}
+				return nil
+			})
+			return agent.Agent{Run: func(ctx context.Context, t agent.Task) error {
+				id, err := mail.Once(ctx, "mail", t.Message.Text())
+				if err != nil {
+					return err
+				}
+				return agent.Complete(ctx, agent.Text(id))
+			}}, nil
+		},
+	})
+	fmt.Println(report.Baseline, report.Problems, err)
+	// Output: completed, saying "msg-41" [] <nil>
 }
