@@ -65,8 +65,6 @@ soak-sim:
 soak-functions:
 	go run ./test/emulated/soak -tasks $(SOAK_TASKS)
 
-# `onceward init` copies the rest of this file into each new project.
-
 # `sam build` calls build-<logical ID> for each function of template.yaml, and sets ARTIFACTS_DIR.
 functions: build-SendFunction build-GetFunction build-WorkerFunction build-WebhookFunction
 .PHONY: functions build-SendFunction build-GetFunction build-WorkerFunction build-WebhookFunction

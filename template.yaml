@@ -62,7 +62,7 @@ Parameters:
     Type: String
     Default: ""
     Description: Part of every downstream idempotency key. Empty gives a new table one of its own. A table keeps the first that it is given.
-  # YOUR AGENT: its parameters.
+  # The refund agent's. A project's template has the parameters of its stack.yaml instead.
   PaymentsUrl:
     Type: String
     Default: ""
@@ -570,9 +570,7 @@ Resources:
             - HasDomain
             - !Sub https://${DomainName}
             - !Sub https://${Api}.execute-api.${AWS::Region}.${AWS::URLSuffix}/a2a
-          # YOUR AGENT: its settings and secrets. Whoever can read the function's configuration sees these
-          # values, so give a secret's ARN, allow it in WorkerRole, and fetch it when the function starts.
-          # PAYMENTS_SECRET_ARN: !Ref PaymentsSecret
+          # The refund agent's. A project's template has the variables of its stack.yaml instead.
           PAYMENTS_URL: !Ref PaymentsUrl
       # A sweep that fails or waits is replaced by the next one.
       EventInvokeConfig:
@@ -678,14 +676,6 @@ Resources:
               - Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: [!GetAtt WorkerLogs.Arn]
-              # YOUR AGENT: its IAM permissions. Only the worker runs the agent.
-              # - Effect: Allow
-              #   Action: [secretsmanager:GetSecretValue]
-              #   Resource: [!Ref PaymentsSecret]
-
-  # YOUR AGENT: its resources.
-  # PaymentsSecret:
-  #   Type: AWS::SecretsManager::Secret
 
   WorkerLogs:
     Type: AWS::Logs::LogGroup

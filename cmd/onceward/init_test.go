@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/cli"
 )
 
@@ -33,7 +34,7 @@ func TestInitSaysWhatToDoNext(t *testing.T) {
 				t.Setenv(name, value)
 			}
 			var out strings.Builder
-			if code := cli.Run(t.Context(), cli.App{Version: c.version}, append([]string{"init"}, c.args...), &out, &out); code != c.code {
+			if code := cli.Run(t.Context(), cli.App{Version: c.version, Files: onceward.Files()}, append([]string{"init"}, c.args...), &out, &out); code != c.code {
 				t.Errorf("exit %d, want %d: %s", code, c.code, &out)
 			}
 			for _, want := range c.wants {

@@ -8,7 +8,12 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"os/signal"
 	"runtime/debug"
+	"syscall"
+	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -17,7 +22,7 @@ import (
 	"github.com/onceward/onceward/pkg/agent"
 )
 
-// App is the agent that a command line serves. Its fields are those of local.App, which documents them.
+// App is the agent that a command line serves. local.App documents the fields that the two share.
 type App struct {
 	Name         string
 	Version      string
@@ -25,9 +30,25 @@ type App struct {
 	ExtendedCard *a2a.AgentCard
 	DevFlags     func(*flag.FlagSet)
 	NewAgent     func(ctx context.Context, db *dynamodb.Client, check bool) (agent.Agent, error)
+
+	// Only the onceward command sets these, so that the command line of another agent links neither the refund agent
+	// nor the repository's files. Demo plays the command demo, and the commands init and stack read Files.
+	Demo  func(ctx context.Context, out io.Writer) error
+	Files fs.FS
 }
 
 var errNoAgent = errors.New("there is no agent to run: set the App's NewAgent")
+
+// signalEcho is how long a repeated signal counts as the first one. A wrapper such as timeout signals both its child
+// and the child's process group, and the echo must not cut off the payments in flight.
+const signalEcho = time.Second
+
+// Main runs the command in os.Args until it ends or a signal stops it, and exits with its code.
+func Main(app App) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
+	os.Exit(Run(ctx, app, os.Args[1:], os.Stdout, os.Stderr))
+}
 
 // Run carries out the command in args and returns its exit code. Ending ctx stops it cleanly.
 func Run(ctx context.Context, app App, args []string, stdout, stderr io.Writer) int {

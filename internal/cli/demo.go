@@ -1,18 +1,11 @@
 package cli
 
 import (
-	"context"
-	"io"
-
 	"github.com/spf13/cobra"
 )
 
-// Demo, if set before Run, plays the demo command. Only the onceward command sets it: the demo runs the
-// refund agent, which the command line of another agent must not link.
-var Demo func(ctx context.Context, out io.Writer) error
-
 func demoCommands(app App) []*cobra.Command {
-	if Demo == nil {
+	if app.Demo == nil {
 		return nil
 	}
 	return []*cobra.Command{{
@@ -23,6 +16,6 @@ handlers, in this process. It needs no AWS account, stays on loopback and leaves
 It prints the counts that it observes, and exits with 1 if one is wrong.`,
 		Example: examples(app, "demo"),
 		Args:    noArgs,
-		RunE:    action(func(cmd *cobra.Command, _ []string) error { return Demo(cmd.Context(), cmd.OutOrStdout()) }),
+		RunE:    action(func(cmd *cobra.Command, _ []string) error { return app.Demo(cmd.Context(), cmd.OutOrStdout()) }),
 	}}
 }

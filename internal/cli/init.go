@@ -14,7 +14,7 @@ import (
 
 // initCommands is empty in the command line of another agent, which does not link the repository's files.
 func initCommands(app App) []*cobra.Command {
-	if Repository == nil {
+	if app.Files == nil {
 		return nil
 	}
 	var checkout string
@@ -23,7 +23,7 @@ func initCommands(app App) []*cobra.Command {
 		Use:   "init NAME",
 		Short: "Start a module with an agent of your own",
 		Long: `Write a Go module with an agent, its card, its crash test, a dev command, the four Lambda functions
-and their SAM template. NAME is a name, a directory or a module path. Its last element names the command
+and its stack's settings. NAME is a name, a directory or a module path. Its last element names the command
 and the stack. The directory must be missing or empty: nothing is overwritten.
 
 The module requires this command's version of Onceward. A build that is not a published version
@@ -39,7 +39,7 @@ needs --checkout. Last, go mod tidy fetches the dependencies. If that fails, the
 			if err != nil {
 				return err
 			}
-			if err := WriteProject(project, source); err != nil {
+			if err := WriteProject(app.Files, project, source); err != nil {
 				return err
 			}
 			if !noTidy {
@@ -54,7 +54,7 @@ needs --checkout. Last, go mod tidy fetches the dependencies. If that fails, the
 	}
 	cmd.Flags().StringVar(&checkout, "checkout", "", "build against the copy of Onceward's repository in `DIR` (default: this command's published version)")
 	cmd.Flags().BoolVar(&noTidy, "no-tidy", false, "only write the files, which needs neither Go nor a network")
-	return []*cobra.Command{cmd}
+	return []*cobra.Command{cmd, stackCommand(app)}
 }
 
 func initSource(cmd *cobra.Command, checkout string) (Source, error) {

@@ -13,10 +13,6 @@ import (
 // This part of the package writes a new module with an agent of its own. What such a module has in common with this
 // repository comes from the repository's own files, and the rest from the directory project.
 
-// Repository holds the files that projects share with this repository. The module's root package sets it, so
-// it is nil in a program that does not import that package.
-var Repository fs.FS
-
 // The suffix .in keeps Go's tools and git from taking these files for this repository's.
 //
 //go:embed all:project
@@ -25,11 +21,8 @@ var project embed.FS
 // ExampleMessage is a message that a new project's agent completes.
 const ExampleMessage = "pay 12.00 for invoice A-1"
 
-// sharedTargets starts the part of the repository's Makefile that projects get. It runs to the file's end.
-const sharedTargets = "# `sam build` calls"
-
 // render returns the text of each of a project's files, by its path.
-func render(p Project, source Source) (map[string]string, error) {
+func render(repository fs.FS, p Project, source Source) (map[string]string, error) {
 	files := map[string]string{}
 	fill := strings.NewReplacer("{{name}}", p.Name, "{{module}}", p.Module, "{{example}}", ExampleMessage)
 	err := fs.WalkDir(project, "project", func(name string, entry fs.DirEntry, err error) error {
@@ -45,15 +38,12 @@ func render(p Project, source Source) (map[string]string, error) {
 		return err
 	})
 	shared := func(name string) string {
-		text, readErr := fs.ReadFile(Repository, name)
+		text, readErr := fs.ReadFile(repository, name)
 		err = errors.Join(err, readErr)
 		return string(text)
 	}
 
-	files["template.yaml"] = shared("template.yaml")
 	files["samconfig.toml"] = strings.ReplaceAll(shared("samconfig.toml"), `"onceward"`, `"`+p.Name+`"`)
-	_, targets, _ := strings.Cut(shared("Makefile"), sharedTargets)
-	files["Makefile"] += "\n" + sharedTargets + targets
 	ownCard := strings.NewReplacer(Module+"/examples/refund/card", p.Module+"/card", "card.Refund()", "card.New()")
 	for _, function := range []string{"send", "get", "webhook"} {
 		name := path.Join("functions", function, "main.go")

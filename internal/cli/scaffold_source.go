@@ -60,14 +60,16 @@ func Checkout(dir string) (Source, error) {
 	return Source{version: "v0.0.0", checkout: abs}, nil
 }
 
-// goMod requires Onceward alone. From that, go mod tidy takes the versions that Onceward is tested with.
+// goMod requires Onceward alone, and makes its command a tool. From that, go mod tidy takes the versions
+// that Onceward is tested with.
 func (s Source) goMod(modulePath string, oncewards []byte) ([]byte, error) {
 	own, err := modfile.ParseLax("go.mod", oncewards, nil)
 	if err != nil {
 		return nil, err
 	}
 	var f modfile.File
-	err = errors.Join(f.AddModuleStmt(modulePath), f.AddGoStmt(own.Go.Version), f.AddRequire(Module, s.version))
+	err = errors.Join(f.AddModuleStmt(modulePath), f.AddGoStmt(own.Go.Version), f.AddRequire(Module, s.version),
+		f.AddTool(Module+"/cmd/onceward"))
 	if s.checkout != "" {
 		err = errors.Join(err, f.AddReplace(Module, "", s.checkout, ""))
 	}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	_ "github.com/onceward/onceward"
+	"github.com/onceward/onceward"
 	"github.com/onceward/onceward/internal/cli"
 )
 
@@ -99,30 +99,22 @@ func TestCheckoutMustBeOnceward(t *testing.T) {
 // These break when a shared file changes in a way that render does not follow.
 func TestAProjectSharesTheRepositorysFilesUnderItsOwnName(t *testing.T) {
 	dir := t.TempDir()
-	if err := cli.WriteProject(project(dir), release()); err != nil {
+	if err := cli.WriteProject(onceward.Files(), project(dir), release()); err != nil {
 		t.Fatal(err)
 	}
-	if read(t, dir, "template.yaml") != read(t, "../../template.yaml") {
-		t.Error("the template is not the repository's")
-	}
 	for name, wants := range map[string][]string{
-		"template.yaml":          {"YOUR AGENT: its parameters", "YOUR AGENT: its settings and secrets", "YOUR AGENT: its IAM", "YOUR AGENT: its resources"},
 		"samconfig.toml":         {`stack_name = "billing"`, `s3_prefix = "billing"`},
-		"Makefile":               {"\nbuild-SendFunction:", "\nbuild-GetFunction:", "\nbuild-WorkerFunction:", "\nbuild-WebhookFunction:"},
-		"go.mod":                 {"module example.org/billing\n", "require " + cli.Module + " v1.2.3\n"},
+		"go.mod":                 {"module example.org/billing\n", "require " + cli.Module + " v1.2.3\n", "tool " + cli.Module + "/cmd/onceward\n"},
 		"functions/send/main.go": {`"example.org/billing/card"`, "card.New()"},
 		"functions/get/main.go":  {`"example.org/billing/card"`, "card.New()"},
 		"cmd/billing/main.go":    {`Name: "billing"`},
-		".gitignore":             {"/.onceward/"},
+		".gitignore":             {"/.onceward/", "/stack.gen.yaml\n"},
 	} {
 		for _, want := range wants {
 			if !strings.Contains(read(t, dir, name), want) {
 				t.Errorf("%s lacks %q", name, want)
 			}
 		}
-	}
-	if strings.Contains(read(t, dir, "Makefile"), ".ci/") {
-		t.Error("the Makefile has targets that only the repository can run")
 	}
 }
 
@@ -131,7 +123,7 @@ func TestWriteLosesNothing(t *testing.T) {
 	mine := filepath.Join(dir, "README.md")
 	put(t, mine, "mine")
 	for target, want := range map[string]string{dir: `it holds "README.md"`, mine: "is not a directory", filepath.Join(mine, "below"): "not a directory"} {
-		if err := cli.WriteProject(project(target), release()); err == nil || !strings.Contains(err.Error(), want) {
+		if err := cli.WriteProject(onceward.Files(), project(target), release()); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", target, err, want)
 		}
 	}
@@ -143,7 +135,7 @@ func TestWriteLosesNothing(t *testing.T) {
 func TestWriteAcceptsAnEmptyRepository(t *testing.T) {
 	dir := t.TempDir()
 	put(t, filepath.Join(dir, ".git", "HEAD"), "mine")
-	if err := cli.WriteProject(project(dir), release()); err != nil || read(t, dir, ".git", "HEAD") != "mine" {
+	if err := cli.WriteProject(onceward.Files(), project(dir), release()); err != nil || read(t, dir, ".git", "HEAD") != "mine" {
 		t.Error(err)
 	}
 }
@@ -152,7 +144,7 @@ func TestAWriteThatFailsHalfwayRemovesWhatItMade(t *testing.T) {
 	dir := t.TempDir()
 	p := project(filepath.Join(dir, "new", "billing"))
 	p.Name = strings.Repeat("a", 300) // too long for the directory under cmd, which is written after app
-	if err := cli.WriteProject(p, release()); err == nil {
+	if err := cli.WriteProject(onceward.Files(), p, release()); err == nil {
 		t.Fatal("no error")
 	}
 	if entries, err := os.ReadDir(dir); len(entries) != 0 || err != nil {

@@ -12,8 +12,8 @@ import (
 
 // WriteProject makes the project. Its directory must be missing, or empty but for .git. Write replaces no file, and
 // if it fails it removes what it made.
-func WriteProject(p Project, source Source) error {
-	files, err := render(p, source)
+func WriteProject(repository fs.FS, p Project, source Source) error {
+	files, err := render(repository, p, source)
 	if err != nil {
 		return err
 	}

@@ -6,10 +6,6 @@ import (
 	"context"
 	"flag"
 	"io"
-	"os"
-	"os/signal"
-	"syscall"
-	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
@@ -46,27 +42,23 @@ type Dev struct {
 	_ [0]func() // not comparable, so that it can gain any field
 }
 
-// signalEcho is how long a repeated signal counts as the first one. A wrapper such as timeout signals both its child
-// and the child's process group, and the echo must not cut off the payments in flight.
-const signalEcho = time.Second
-
 // Main runs the command in os.Args, and exits with the code that [Run] returns. SIGINT or SIGTERM stops it
 // cleanly, and another, a second or more later, at once.
-func Main(app App) {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, func() { time.AfterFunc(signalEcho, stop) })
-	os.Exit(Run(ctx, app, os.Args[1:], os.Stdout, os.Stderr))
-}
+func Main(app App) { cli.Main(app.command()) }
 
 // Run is [Main] for a test, or for a program that goes on afterwards. It carries out the command in args,
 // which leave out the program's name, and stops cleanly when ctx ends. It returns the exit code: 0 on success,
 // 1 on failure, 2 on wrong usage, and others as --help lists them.
 func Run(ctx context.Context, app App, args []string, stdout, stderr io.Writer) int {
+	return cli.Run(ctx, app.command(), args, stdout, stderr)
+}
+
+func (app App) command() cli.App {
 	command := cli.App{Name: app.Name, Version: app.Version, Card: app.Card, ExtendedCard: app.ExtendedCard, DevFlags: app.DevFlags}
 	if app.NewAgent != nil {
 		command.NewAgent = func(ctx context.Context, db *dynamodb.Client, check bool) (agent.Agent, error) {
 			return app.NewAgent(ctx, Dev{DynamoDB: db, Check: check})
 		}
 	}
-	return cli.Run(ctx, command, args, stdout, stderr)
+	return command
 }
