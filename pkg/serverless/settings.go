@@ -36,33 +36,52 @@ func untilDone(f func(context.Context) error) func(context.Context) error {
 	}
 }
 
-// settled admits nobody until the process has held its configuration against the table's settings. It asks the table
+// settled admits nobody until the process has held its configuration against the table's settings. It writes them
 // only for a caller with good credentials, so a stack whose Auth is corrected before its first caller has nothing to undo.
 type settled struct {
 	api.Authenticator
-	settle func(context.Context) error
+	store      *store.Store
+	deployment task.Deployment
+	readOnly   bool
+
+	mu   sync.Mutex
+	done bool
 }
 
-func newSettled(a api.Authenticator, s *store.Store, d task.Deployment, readOnly bool) settled {
-	return settled{a, untilDone(func(ctx context.Context) (err error) {
-		d.Auth = strings.TrimSpace(string(a.Scheme().Kind) + " " + a.Scheme().Issuer)
-		var settings task.Settings
-		if !readOnly {
-			settings, err = s.Adopt(ctx, d)
-		} else if settings, _, err = s.Settings(ctx); err == nil {
-			settings, err = settings.Adopt(d, s.Time())
-		}
-		if err == nil {
-			settings.Apply(&s.Policy)
-		}
-		return err
-	})}
-}
-
-func (s settled) Caller(r *http.Request) (string, error) {
-	caller, err := s.Authenticator.Caller(r)
-	if err == nil {
-		err = s.settle(r.Context())
+func (s *settled) Caller(r *http.Request) (string, error) {
+	s.mu.Lock()
+	if s.done {
+		s.mu.Unlock()
+		return s.Authenticator.Caller(r)
 	}
-	return caller, err
+	defer s.mu.Unlock()
+
+	// Checking credentials may take a request too, and a cold start need not wait for the two in turn.
+	ctx, cancel := context.WithCancel(r.Context())
+	var read sync.WaitGroup
+	defer read.Wait()
+	defer cancel()
+	var stored task.Settings
+	var readErr error
+	read.Go(func() { stored, _, readErr = s.store.Settings(ctx) })
+	caller, err := s.Authenticator.Caller(r)
+	if err != nil {
+		return "", err
+	}
+	if read.Wait(); readErr != nil {
+		return "", readErr
+	}
+
+	d := s.deployment
+	d.Auth = strings.TrimSpace(string(s.Scheme().Kind) + " " + s.Scheme().Issuer)
+	settings, err := stored.Adopt(d, s.store.Time())
+	if err == nil && !s.readOnly && (settings != stored || stored.Namespace == "") {
+		settings, err = s.store.Adopt(ctx, d)
+	}
+	if err != nil {
+		return "", err
+	}
+	settings.Apply(&s.store.Policy)
+	s.done = true
+	return caller, nil
 }
