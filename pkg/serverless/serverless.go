@@ -36,6 +36,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"runtime/debug"
 	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
@@ -85,7 +86,14 @@ func Send(ctx context.Context, c APIConfig) (APIHandler, error) {
 	if err != nil {
 		return nil, err
 	}
-	return lambda.Send(api), nil
+	send := lambda.Send(api)
+	return func(ctx context.Context, event events.APIGatewayProxyRequest) (*events.APIGatewayProxyStreamingResponse, error) {
+		// A message of many small parts or members takes twenty times its size, and by default the heap doubles that.
+		if len(event.Body) > 1<<20 {
+			defer debug.SetGCPercent(debug.SetGCPercent(40))
+		}
+		return send(ctx, event)
+	}, nil
 }
 
 // Get returns the handler for reads and the agent card. Its role needs no right to write.

@@ -86,6 +86,7 @@ func largeMessages() []messageKind {
 			}) + `]}]`},
 			{"members", `"parts":[{"data":{` + members + `}}]`},
 			{"metadata", `"parts":[{"text":"x"}],"metadata":{` + members + `}`},
+			{"part-metadata", `"parts":[{"text":"x","metadata":{` + members + `}}]`},
 		}},
 		{"tiny parts", []messageShape{
 			// A part counts as its content and 16 bytes.

@@ -17,6 +17,7 @@ import (
 
 	"github.com/onceward/onceward/internal/dev/ddblocal"
 	"github.com/onceward/onceward/internal/store/ddb"
+	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/pkg/once"
 )
 
@@ -42,7 +43,8 @@ const barePutName = "a bare conditional `PutItem`"
 func (p *inProcess) barePut(sk string) trial {
 	client := dynamodb.NewFromConfig(ddblocal.Config(p.endpoint))
 	found, err := client.Scan(p.Context(), &dynamodb.ScanInput{
-		TableName: &p.table, FilterExpression: aws.String("sk = :sk"), ExpressionAttributeValues: ddb.Item{":sk": ddb.S(sk)},
+		TableName: &p.table, FilterExpression: aws.String("sk = :sk AND pk <> :settings"),
+		ExpressionAttributeValues: ddb.Item{":sk": ddb.S(sk), ":settings": ddb.S(ddb.TaskPK(task.Key{}))},
 	})
 	p.check(err)
 	if len(found.Items) != 1 {
