@@ -38,12 +38,22 @@ func ServeGateway(h http.Handler, log *slog.Logger) GatewayFunc {
 			defer close(done)
 			defer cancel()
 			defer stop()
+			growStack(0)
 			writer.CloseWithError(serve(ctx, h, w, &event, log))
 		}()
 		reply := <-w.begun
 		reply.Body = &body{first: w.first, PipeReader: reader, cancel: cancel, done: done}
 		return reply, nil
 	}
+}
+
+// growStack takes a new goroutine's stack to the size that a call of the AWS SDK needs, while there is nothing on
+// it to move. Doubling it on the way down, several times, takes a seventh of a send's CPU time.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [24 << 10]byte
+	return frame[i]
 }
 
 func withMargin(ctx context.Context) (context.Context, context.CancelFunc) {

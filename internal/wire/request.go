@@ -19,35 +19,22 @@ func (s Send) Params() ([]byte, error) {
 	to := &task.Head{Key: task.Key{ID: s.TaskID}, ContextID: s.ContextID}
 	if s.Dialect == task.V10 {
 		req := a2a.SendMessageRequest{Message: message10(to, &m), Config: &a2a.SendMessageConfig{ReturnImmediately: !s.Blocking}}
-		if p := s.Subscription; p != nil {
-			req.Config.PushConfig = &a2a.PushConfig{ID: p.ID, URL: p.URL, Token: p.Token}
-			if len(p.Schemes) > 0 {
-				req.Config.PushConfig.Auth = &a2a.PushAuthInfo{Scheme: p.Schemes[0], Credentials: p.Credentials}
-			}
+		if s.Subscription != nil {
+			req.Config.PushConfig = NewPush10("", s.Subscription)
 		}
 		return Marshal(req)
 	}
 
-	type authentication struct {
-		Schemes     []string `json:"schemes"`
-		Credentials string   `json:"credentials,omitempty"`
-	}
-	type push struct {
-		ID             string         `json:"id,omitempty"`
-		URL            string         `json:"url"`
-		Token          string         `json:"token,omitempty"`
-		Authentication authentication `json:"authentication,omitzero"`
-	}
 	var req struct {
 		Message       *Message0 `json:"message"`
 		Configuration struct {
-			Blocking bool  `json:"blocking"`
-			Push     *push `json:"pushNotificationConfig,omitempty"`
+			Blocking bool   `json:"blocking"`
+			Push     *Push0 `json:"pushNotificationConfig,omitempty"`
 		} `json:"configuration"`
 	}
 	req.Message, req.Configuration.Blocking = message0(task.V03, to, &m), s.Blocking
-	if p := s.Subscription; p != nil {
-		req.Configuration.Push = &push{ID: p.ID, URL: p.URL, Token: p.Token, Authentication: authentication{p.Schemes, p.Credentials}}
+	if s.Subscription != nil {
+		req.Configuration.Push = new(NewPush0(task.V03, "", s.Subscription).Config)
 	}
 	return Marshal(req)
 }

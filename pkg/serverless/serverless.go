@@ -37,7 +37,6 @@ import (
 	"encoding/json"
 	"errors"
 	"runtime/debug"
-	"time"
 
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/aws/aws-lambda-go/events"
@@ -49,10 +48,6 @@ import (
 	"github.com/onceward/onceward/internal/telemetry"
 	"github.com/onceward/onceward/pkg/agent"
 )
-
-// waitLimit ends a blocking send, which is silent while it waits, before API Gateway cuts a stream that
-// has been idle for five minutes.
-const waitLimit = 4*time.Minute + 30*time.Second
 
 // APIConfig configures Send and Get. Give both the same.
 type APIConfig struct {
@@ -120,7 +115,6 @@ func (c APIConfig) api(ctx context.Context, readOnly bool) (lambda.API, error) {
 		ExtendedCard: c.ExtendedCard,
 		CheckWebhook: env.guard().Check,
 		PublicURL:    env.publicURL(),
-		WaitLimit:    waitLimit,
 		Log:          log,
 		Tracer:       telemetry.NewTracer(c.TracerProvider, log),
 	}

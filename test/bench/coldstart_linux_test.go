@@ -17,7 +17,7 @@ import (
 )
 
 // BenchmarkColdStart times the first invocation of a new emulator, which starts the function's process. Send and get
-// read their caller's API key as well, so each makes two requests where the Go baseline makes one.
+// read their caller's API key and the table's settings as well, so each makes three requests where the Go baseline makes one.
 func BenchmarkColdStart(b *testing.B) {
 	const warmUp, rounds = 5, 60
 	d := deployFunctions(b)
