@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"flag"
 	"fmt"
 	"io"
 	"log"
@@ -19,18 +20,22 @@ import (
 	"github.com/onceward/onceward/pkg/local"
 )
 
+var greeting string
+
 // A program's main function would call local.Main(greeter).
 var greeter = local.App{
-	Name: "greeter",
-	Card: a2a.AgentCard{Name: "Greeter"},
+	Name:     "greeter",
+	Card:     a2a.AgentCard{Name: "Greeter"},
+	DevFlags: func(flags *flag.FlagSet) { flags.StringVar(&greeting, "greeting", "Hello", "the word to greet with") },
 	NewAgent: func(context.Context, local.Dev) (agent.Agent, error) {
+		prefix := greeting + ", "
 		return agent.Agent{Run: func(ctx context.Context, t agent.Task) error {
-			return agent.Complete(ctx, agent.Text("Hello, "+t.Message.Text()))
+			return agent.Complete(ctx, agent.Text(prefix+t.Message.Text()))
 		}}, nil
 	},
 }
 
-// The dev server on a free port, and the same send twice.
+// The dev server on a free port, with a flag of the agent's own, and the same send twice.
 func ExampleRun() {
 	dir, err := os.MkdirTemp("", "greeter")
 	if err != nil {
@@ -42,7 +47,7 @@ func ExampleRun() {
 	printed, stdout := io.Pipe()
 	exited := make(chan int)
 	go func() {
-		code := local.Run(ctx, greeter, []string{"dev", "--addr", "127.0.0.1:0", "--data", dir}, stdout, os.Stderr)
+		code := local.Run(ctx, greeter, []string{"dev", "--addr", "127.0.0.1:0", "--data", dir, "--greeting", "Welcome"}, stdout, os.Stderr)
 		stdout.Close()
 		exited <- code
 	}()
@@ -64,7 +69,7 @@ func ExampleRun() {
 	stop()
 	fmt.Println("dev exited with", <-exited)
 	// Output:
-	// completed "Hello, Ada" replayed: false
-	// completed "Hello, Ada" replayed: true
+	// completed "Welcome, Ada" replayed: false
+	// completed "Welcome, Ada" replayed: true
 	// dev exited with 0
 }

@@ -51,26 +51,34 @@ func ExampleSend() {
 	// 200 t-9f2c replayed: true
 }
 
-// The agent card needs no credentials.
+// The agent card needs no credentials, and the extended card does.
 func ExampleGet() {
 	out, undo := deployed()
 	defer undo()
 
 	ctx := context.Background()
-	get, err := serverless.Get(ctx, serverless.APIConfig{Card: a2a.AgentCard{Name: "Refunds"}})
+	get, err := serverless.Get(ctx, serverless.APIConfig{
+		Card: a2a.AgentCard{Name: "Refunds"}, ExtendedCard: &a2a.AgentCard{Name: "Refunds for staff"},
+	})
 	if err != nil {
 		log.Fatal(err)
 	}
 
-	response, err := get(ctx, events.APIGatewayProxyRequest{HTTPMethod: "GET", Path: "/.well-known/agent-card.json"})
-	if err != nil {
-		log.Fatal(err)
+	signed := events.APIGatewayProxyRequest{HTTPMethod: "GET", Path: "/extendedAgentCard"}
+	signed.RequestContext.Identity.UserArn = "arn:aws:iam::123456789012:user/billing"
+	for _, request := range []events.APIGatewayProxyRequest{{HTTPMethod: "GET", Path: "/.well-known/agent-card.json"}, signed} {
+		response, err := get(ctx, request)
+		if err != nil {
+			log.Fatal(err)
+		}
+		var card a2a.AgentCard
+		err = json.NewDecoder(response.Body).Decode(&card)
+		response.Close()
+		fmt.Fprintln(out, response.StatusCode, card.Name, err)
 	}
-	defer response.Close()
-	var card a2a.AgentCard
-	err = json.NewDecoder(response.Body).Decode(&card)
-	fmt.Fprintln(out, response.StatusCode, card.Name, err)
-	// Output: 200 Refunds <nil>
+	// Output:
+	// 200 Refunds <nil>
+	// 200 Refunds for staff <nil>
 }
 
 // The worker is given a tracer provider, and then the event that the stack's schedule sends every minute.
