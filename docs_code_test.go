@@ -15,7 +15,6 @@ import (
 
 // runByTests are the files, besides the examples of pkg, that the docs may quote. A test runs each of them.
 var runByTests = []string{
-	"cmd/onceward/main.go",          // the tests beside it start it as a process
 	"examples/refund/crash_test.go", // a test itself
 }
 

@@ -15,7 +15,10 @@ func ExampleDelegate() {
 	play(func(ctx context.Context, t agent.Task) error {
 		parcels := strings.Fields(t.Message.Text())
 		if t.ParentID != "" {
-			_, err := agent.Ask(ctx, "insurance", 0, agent.Text("Insure the "+parcels[0]+"?"))
+			if parcels[0] != "lamp" {
+				return nil
+			}
+			_, err := agent.Ask(ctx, "insurance", 0, agent.Text("Insure the lamp?"))
 			return err
 		}
 		var children []agent.Waiter
