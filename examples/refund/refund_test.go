@@ -40,7 +40,7 @@ func (s *service) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(w, cmp.Or(s.reply, `{"id":9007199254740993}`))
 }
 
-func start(t *testing.T, s *service, first agent.Part) *testkit.Rig {
+func start(t *testing.T, s *service, first ...agent.Part) *testkit.Rig {
 	server := httptest.NewServer(s)
 	t.Cleanup(server.Close)
 	a, err := refund.New(server.URL)
@@ -48,7 +48,7 @@ func start(t *testing.T, s *service, first agent.Part) *testkit.Rig {
 		t.Fatal(err)
 	}
 	r := testkit.NewRig(t, a.Run)
-	r.Send(first)
+	r.Send(first...)
 	return r
 }
 
@@ -103,6 +103,9 @@ func TestAnythingElseIsRejectedWithTheReasonAndAnExample(t *testing.T) {
 		`"currency" is unknown`:  data(`{"order":"A-1","amountCents":1,"currency":"JPY"}`),
 		`"dryRun" is unknown`:    data(`{"dryRun":true,"refunds":[{"order":"A-1","amountCents":1}]}`),
 		`1, the field "note" is`: data(`{"refunds":[{"refunds":[{"order":"A-1","amountCents":1,"note":null}]}]}`),
+		`1 \u200b" holds an`:     data(`{"order":"A-1 \u200b","amountCents":1}`),
+		"ends with a space":      data(`{"order":"A-1 ","amountCents":1}`),
+		"has a file":             {Kind: agent.URLPart, URL: "https://example.com/a.pdf"},
 		"not a JSON object":      data(`[1]`),
 		`"guarded" must be true`: data(`{"order":"A-1","amountCents":1,"guarded":"yes"}`),
 	} {
@@ -113,6 +116,14 @@ func TestAnythingElseIsRejectedWithTheReasonAndAnExample(t *testing.T) {
 		if said := rec.StatusMessage().Parts[0].Text; !strings.Contains(said, reason) || !strings.Contains(said, "refund 12.00 for order A-1") || len(s.keys) > 0 {
 			t.Errorf("want %q, an example and no payment; got %q and %d payments", reason, said, len(s.keys))
 		}
+	}
+}
+
+func TestTextBesideTheDataIsRejected(t *testing.T) {
+	s := &service{}
+	r := start(t, s, data(`{"order":"A-1","amountCents":100}`), agent.Text("dry run only"))
+	if r.Want(r.Settle(), task.Rejected); len(s.keys) > 0 {
+		t.Errorf("%d payments", len(s.keys))
 	}
 }
 
@@ -181,7 +192,7 @@ func TestAnOutageParksAndFailsNothing(t *testing.T) {
 
 func TestALongReplyIsWholeOrMarkedAsCut(t *testing.T) {
 	object := func(size int) string { return `{"id":"` + strings.Repeat("<", size) + `"}` }
-	request := data(`{"order":"` + strings.Repeat(`\u0001`, 255) + `","amountCents":1}`)
+	request := data(`{"order":"` + strings.Repeat(`\"`, 255) + `","amountCents":1}`)
 	for _, reply := range []string{object(700_000), object(task.MaxValueBytes - 2100)} {
 		rec := start(t, &service{reply: reply}, request).Settle()
 		if rec.State != task.Completed || !strings.HasSuffix(string(rec.Artifacts()[0].Parts[0].Data), `"payment":`+reply+"}") {

@@ -31,17 +31,23 @@ type request struct {
 var knownFields = []string{"order", "amountCents", "guarded", "refunds"}
 
 type parser struct {
-	// lax passes over unknown fields, and takes a sentence's punctuation for part of the order.
+	// lax passes over unknown fields and parts, and takes a sentence's punctuation for part of the order.
 	lax bool
 }
 
 // parse reads a message's data part, or its text if it has none. With money, it never guesses.
 func (p parser) parse(m agent.Message) (request, error) {
+	if !p.lax && slices.ContainsFunc(m.Parts, func(p agent.Part) bool { return p.Kind != agent.DataPart && p.Kind != agent.TextPart }) {
+		return request{}, errors.New("the message has a file, and the refund would be paid without regard to it")
+	}
 	data := slices.DeleteFunc(slices.Clone(m.Parts), func(p agent.Part) bool { return p.Kind != agent.DataPart })
 	switch len(data) {
 	case 0:
 		return p.parseText(m.Text())
 	case 1:
+		if !p.lax && strings.TrimSpace(m.Text()) != "" {
+			return request{}, errors.New("the message has text beside its data part, and the refund would be paid without regard to it")
+		}
 		return p.parseData(data[0])
 	}
 	return request{}, fmt.Errorf("the message has %d data parts, and only one is taken", len(data))
@@ -74,7 +80,7 @@ func (p parser) parseData(part agent.Part) (request, error) {
 	if err != nil {
 		return request{}, errors.New("the data part is not a refund")
 	}
-	return req, req.check()
+	return req, p.check(req)
 }
 
 // maxList is the most children that a task may have.
@@ -112,12 +118,16 @@ func describe(field string) string {
 	return "a string"
 }
 
-func (r request) check() error {
+func (p parser) check(r request) error {
 	switch {
 	case strings.TrimSpace(r.Order) == "":
 		return errors.New("the order is missing")
 	case len(r.Order) > 255:
 		return errors.New("the order is longer than 255 bytes")
+	case !p.lax && strings.ContainsFunc(r.Order, func(r rune) bool { return !unicode.IsGraphic(r) }):
+		return fmt.Errorf("the order %.60q holds an invisible character", r.Order)
+	case !p.lax && strings.TrimSpace(r.Order) != r.Order:
+		return fmt.Errorf("the order %.60q starts or ends with a space", r.Order)
 	case r.AmountCents <= 0:
 		return errors.New("the amount is missing or not above zero")
 	}
@@ -144,11 +154,8 @@ func (p parser) parseText(text string) (request, error) {
 	req := request{Refund: Refund{Order: m[2], AmountCents: cents}}
 	if !p.lax {
 		req.Order = strings.TrimRightFunc(req.Order, func(r rune) bool { return unicode.Is(unicode.Terminal_Punctuation, r) || r == '…' })
-		if strings.ContainsFunc(req.Order, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-			return request{}, fmt.Errorf("the order %.60q holds an invisible character", req.Order)
-		}
 	}
-	return req, req.check()
+	return req, p.check(req)
 }
 
 func parseAmount(amount string) (int64, error) {

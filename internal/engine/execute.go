@@ -124,14 +124,14 @@ func (e *Engine) endingOf(err error) task.Ending {
 	if failure == nil {
 		return step.Retrying(errors.New("the agent returned a nil *Failure as an error"), e.Store.Time())
 	}
-	part := task.Part{Kind: task.TextPart, Text: step.Clip(failure.Message, mostText)}
+	part := task.Part{Kind: task.TextPart, Text: task.Clip(failure.Message, mostText)}
 	if failure.Code == agent.CodeRejected {
 		return task.Ending{Kind: task.Finish, State: task.Rejected, Parts: []task.Part{part}}
 	}
 	if failure.Code != "" {
 		part.Metadata, _ = json.Marshal(struct { // a string always encodes
 			Code string `json:"code"`
-		}{step.Clip(failure.Code, task.MaxKeyBytes)})
+		}{task.Clip(failure.Code, task.MaxKeyBytes)})
 	}
 	return task.Ending{Kind: task.Finish, State: task.Failed, Parts: []task.Part{part}}
 }

@@ -133,7 +133,7 @@ func (e *Engine) sendRemote(ctx context.Context, parent *task.Head, link *task.L
 		if code == "" {
 			code = refusal.Kind.Reason
 		}
-		return step.Outcome{Failure: &task.Failure{Code: step.Clip(code, task.MaxKeyBytes), Message: step.Clip(refusal.Text, 2<<10)}}
+		return step.Outcome{Failure: &task.Failure{Code: task.Clip(code, task.MaxKeyBytes), Message: task.Clip(refusal.Text, 2<<10)}}
 	case notTaken:
 		return step.Outcome{Err: &step.NotHappened{Err: err, After: wait}}
 	}

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/telemetry"
@@ -93,7 +92,7 @@ func outcomeOf(rec *store.Record, err error) (outcome string, failed bool) {
 	return string(rec.State), false
 }
 
-func (e *Engine) version() string { return step.Clip(cmp.Or(e.Agent.Version, buildVersion()), 64) }
+func (e *Engine) version() string { return task.Clip(cmp.Or(e.Agent.Version, buildVersion()), 64) }
 
 var buildVersion = sync.OnceValue(func() string {
 	info, ok := debug.ReadBuildInfo()

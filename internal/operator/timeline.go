@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 )
@@ -169,4 +168,4 @@ func content(parts []task.Part) string {
 // maxExcerpt keeps the report of a task with 10,000 large steps to a size that a page can show.
 const maxExcerpt = 2000
 
-func excerpt(text string) string { return step.Clip(text, maxExcerpt) }
+func excerpt(text string) string { return task.Clip(text, maxExcerpt) }

@@ -23,3 +23,14 @@ func (t *Task) CutShort() bool {
 // TurnQuestion names the questions that end a turn. A turn is the work on one message of the caller's, for
 // an agent that starts afresh with each instead of running again from the top.
 const TurnQuestion = "onceward/turn"
+
+// TurnStart returns the place in the journal that follows the message which started the current turn.
+func (t *Task) TurnStart() int {
+	start := 1
+	for i := range t.Journal {
+		if a := t.Journal[i].Accepted; a != nil && a.Question.Name == TurnQuestion {
+			start = i + 1
+		}
+	}
+	return start
+}

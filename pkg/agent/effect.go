@@ -2,10 +2,7 @@ package agent
 
 import (
 	"context"
-	"strings"
 	"time"
-
-	"github.com/google/uuid"
 
 	"github.com/onceward/onceward/internal/engine/step"
 	"github.com/onceward/onceward/internal/task"
@@ -17,13 +14,7 @@ import (
 type Key string
 
 // UUID returns the key as a UUID, for services that take nothing else.
-func (k Key) UUID() string {
-	id, err := uuid.Parse(strings.TrimPrefix(string(k), step.KeyPrefix))
-	if err != nil {
-		id = task.Derive("key", string(k))
-	}
-	return id.String()
-}
+func (k Key) UUID() string { return task.DownstreamUUID(string(k)) }
 
 // Effect is work that changes the world and must happen once. I and O must survive a trip through JSON.
 // An input that JSON would lose part of, such as an unexported field, parks the task before Do is called.
@@ -59,22 +50,9 @@ type Effect[I, O any] struct {
 // a second call with it gets the outcome of the first, also while that is still running, and one with other input
 // fails with [CodeInputMismatch]. If a later run starts with other input under the name, the task parks.
 func (e Effect[I, O]) Once(ctx context.Context, name string, in I) (O, error) {
-	var zero O
-	r, err := step.From(ctx)
-	if err != nil {
-		return zero, err
-	}
-	id := task.StepID{Kind: task.EffectStep, Name: name}
-	if e.Do == nil || e.KeyTTL < 0 || e.Timeout < 0 || e.Settle < 0 {
-		return zero, r.Misuse(id, "an Effect needs a Do function, and its durations may not be negative")
-	}
-	input, err := encode(in)
-	if err != nil {
-		return zero, r.Misuse(id, "its input is not JSON: %v", err)
-	}
-	call := step.Effect{
-		Name: name, Input: input, Lost: task.CheckLossless(in), KeyTTL: e.KeyTTL, Timeout: e.Timeout, Settle: e.Settle,
-		Do: func(ctx context.Context, key string) step.Outcome { return outcomeOf(e.Do(ctx, Key(key), in)) },
+	call := step.Effect{Name: name, KeyTTL: e.KeyTTL, Timeout: e.Timeout, Settle: e.Settle}
+	if e.Do != nil {
+		call.Do = func(ctx context.Context, key string) step.Outcome { return outcomeOf(e.Do(ctx, Key(key), in)) }
 	}
 	if e.Reconcile != nil {
 		call.Reconcile = func(ctx context.Context, key string) step.Outcome {
@@ -90,6 +68,6 @@ func (e Effect[I, O]) Once(ctx context.Context, name string, in I) (O, error) {
 			return outcome
 		}
 	}
-	result, err := r.Effect(ctx, call)
-	return resultOf[O](r, id, result, err)
+	out, err := step.Once[O](ctx, call, in)
+	return out, public(err)
 }

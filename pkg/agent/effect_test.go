@@ -361,12 +361,12 @@ func TestARunThatStallsAfterRenewingItsLeaseDoesNotSendAForgottenKey(t *testing.
 	b.wantCalls(t, 1)
 }
 
-func TestAKeyedOutcomeIsStoredBeforeTheNextRecordRuns(t *testing.T) {
+func TestACrashThatAlwaysFollowsAKeyedEffectRepeatsItOnce(t *testing.T) {
 	b := &bank{}
 	var r *testkit.Rig
 	r = begin(t, func(ctx context.Context, t agent.Task) error {
-		return errors.Join(b.pays(b.effect(time.Minute))(ctx, t), record(ctx, "poison", crash(r)))
+		return errors.Join(b.pays(b.effect(day))(ctx, t), record(ctx, "poison", crash(r)))
 	})
 	r.WantParked(r.Settle(), task.ParkAttempts)
-	b.wantCalls(t, 1)
+	b.wantCalls(t, 2)
 }

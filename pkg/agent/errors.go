@@ -65,3 +65,15 @@ func public(err error) error {
 	}
 	return err
 }
+
+// outcomeOf sorts what a step's function returned.
+func outcomeOf[T any](v T, err error) step.Outcome {
+	if err == nil {
+		return step.Result(v)
+	}
+	_, retry := errors.AsType[*step.NotHappened](err)
+	if f, ok := errors.AsType[*Failure](err); ok && !retry {
+		return step.Refusal(f.Code, f.Message, f.Stored)
+	}
+	return step.Outcome{Err: err}
+}

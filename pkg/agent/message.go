@@ -39,7 +39,7 @@ func Text(text string) Part { return Part{Kind: TextPart, Text: text} }
 
 // Data returns a data part that holds v as JSON. It panics if v cannot be encoded, which fails the attempt.
 func Data[T any](v T) Part {
-	data, err := encode(v)
+	data, err := task.Encode(v)
 	if err != nil {
 		panic(fmt.Errorf("agent.Data: %w", err))
 	}
@@ -84,7 +84,7 @@ var ErrNoData = errors.New("there is no data part")
 func Decode[T any](parts []Part) (T, error) {
 	for _, p := range parts {
 		if p.Kind == DataPart {
-			return decode[T](task.WholeNumbers(p.Data))
+			return task.Decode[T](task.WholeNumbers(p.Data))
 		}
 	}
 	var zero T

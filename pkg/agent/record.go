@@ -38,11 +38,11 @@ func record[I, T any](ctx context.Context, name string, in *I, f func(context.Co
 	var input json.RawMessage
 	var lost error
 	if in != nil {
-		if input, err = encode(*in); err != nil {
+		if input, err = task.Encode(*in); err != nil {
 			return zero, r.Misuse(id, "its input is not JSON: %v", err)
 		}
 		lost = task.CheckLossless(*in)
 	}
 	result, err := r.Record(ctx, name, input, lost, func(ctx context.Context) step.Outcome { return outcomeOf(f(ctx)) })
-	return resultOf[T](r, id, result, err)
+	return step.Typed[T](r, id, result, public(err))
 }

@@ -21,6 +21,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/wire"
@@ -117,7 +118,7 @@ func New(c Config) (*Client, error) {
 		return nil, err
 	}
 	return &Client{
-		config: c, secrets: redactor(secrets), now: time.Now, sleep: sleep,
+		config: c, secrets: redactor(secrets), now: time.Now, sleep: store.Sleep,
 		outbox: outbox{(*claims.Handle)(c.Outbox).Store(), claims.NewSpace("outbox", c.URL, c.Caller), credential},
 	}, nil
 }

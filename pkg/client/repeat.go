@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 )
@@ -80,7 +81,7 @@ func (c *Client) keep(ctx context.Context, hold claims.Record) (release func()) 
 	renewing, stop := context.WithCancel(ctx)
 	var renewer sync.WaitGroup
 	renewer.Go(func() {
-		for sleep(renewing, holdRenewal) == nil {
+		for store.Sleep(renewing, holdRenewal) == nil {
 			write(claims.InProgress)
 		}
 	})

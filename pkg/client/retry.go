@@ -63,16 +63,6 @@ func (c *Client) backoff(failures int) time.Duration {
 	return task.Policy{RetryBase: base}.Backoff(1, task.Nonce(rand.Uint64()))
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
-	return ctx.Err()
-}
-
 // failure is an attempt's error as a user may see it.
 type failure struct {
 	err        error

@@ -16,6 +16,7 @@ import (
 	"github.com/a2aproject/a2a-go/v2/a2a"
 	"github.com/a2aproject/a2a-go/v2/a2asrv"
 
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/wire"
 	"github.com/onceward/onceward/pkg/agent"
 )
@@ -131,7 +132,7 @@ func TestAServerThatDoesNotDeduplicateGetsOneSend(t *testing.T) {
 		// A 429 is known to have started nothing, and the outbox answers for a key that was accepted.
 		w.on(sendCall, 2, answer(http.StatusTooManyRequests, "1", ""))
 		c := w.client()
-		c.sleep = func(ctx context.Context, _ time.Duration) error { return sleep(ctx, time.Millisecond) }
+		c.sleep = func(ctx context.Context, _ time.Duration) error { return store.Sleep(ctx, time.Millisecond) }
 		sent, err := c.Send(t.Context(), text("k2", "go"))
 		is(t, err, nil)
 		repeated, err := c.Send(t.Context(), text("k2", "go"))

@@ -8,7 +8,6 @@ import (
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb/types"
 
 	"github.com/onceward/onceward/internal/engine/step"
-	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/pkg/agent"
 )
 
@@ -40,29 +39,39 @@ type Atomic[I, O any] struct {
 
 // Once commits the writes, unless the task already has. The name is the intent, as for [agent.Effect.Once].
 func (a Atomic[I, O]) Once(ctx context.Context, name string, in I) (O, error) {
-	var atomic step.Atomic
-	var effect agent.Effect[I, O]
+	effect := step.Effect{Name: name, Atomic: &step.Atomic{}}
 	if a.Prepare != nil {
-		effect.Do = func(ctx context.Context, key agent.Key, in I) (O, error) {
-			out, writes, err := a.Prepare(ctx, key, in)
+		effect.Do = func(ctx context.Context, key string) step.Outcome {
+			out, writes, err := a.Prepare(ctx, agent.Key(key), in)
+			if err != nil {
+				return failed(err)
+			}
 			items := make(atomicWrites, len(writes))
 			for i, w := range writes {
 				items[i] = w.Item
 			}
-			atomic = step.Atomic{Writes: items, NotMet: func(index int) step.Outcome { return notMet(writes, index) }}
-			return out, err
+			*effect.Atomic = step.Atomic{Writes: items, NotMet: func(index int) step.Outcome { return failed(notMet(writes, index)) }}
+			return step.Result(out)
 		}
 	}
-	return effect.Once(step.WithAtomic(ctx, &atomic), name, in)
+	out, err := step.Once[O](ctx, effect, in)
+	if f, ok := errors.AsType[*step.Failed](err); ok {
+		err = &agent.Failure{Code: f.Code, Message: f.Message}
+	}
+	return out, err
 }
 
-func notMet(writes []Write, index int) step.Outcome {
-	var err error = &agent.Failure{Code: CodeConditionFailed, Message: fmt.Sprintf("the condition of write %d was not met", index)}
+func notMet(writes []Write, index int) error {
 	if index >= 0 && index < len(writes) && writes[index].NotMet != nil {
-		err = writes[index].NotMet
+		return writes[index].NotMet
 	}
-	if f, ok := errors.AsType[*agent.Failure](err); ok {
-		return step.Outcome{Failure: &task.Failure{Code: f.Code, Message: f.Message}}
+	return &agent.Failure{Code: CodeConditionFailed, Message: fmt.Sprintf("the condition of write %d was not met", index)}
+}
+
+func failed(err error) step.Outcome {
+	_, retry := errors.AsType[*step.NotHappened](err)
+	if f, ok := errors.AsType[*agent.Failure](err); ok && !retry {
+		return step.Refusal(f.Code, f.Message, false)
 	}
 	return step.Outcome{Err: err}
 }

@@ -9,27 +9,16 @@ package once
 import (
 	"context"
 	"errors"
-	"strings"
-
-	"github.com/google/uuid"
 
 	"github.com/onceward/onceward/internal/task"
 )
-
-const keyPrefix = "ow_"
 
 // Key is the idempotency key to hand to a service: 35 letters, digits and one underscore. It derives from
 // the namespace, the call's name, the caller and the originator's key, so it is the same on every run.
 type Key string
 
 // UUID returns the key as a UUID, for services that take nothing else.
-func (k Key) UUID() string {
-	id, err := uuid.Parse(strings.TrimPrefix(string(k), keyPrefix))
-	if err != nil {
-		id = task.Derive("key", string(k))
-	}
-	return id.String()
-}
+func (k Key) UUID() string { return task.DownstreamUUID(string(k)) }
 
 // Call is work that must happen once per key. I and O must survive a trip through JSON, and O may take
 // up to 2 MiB there. An input that JSON would lose part of, such as an unexported field, is refused.

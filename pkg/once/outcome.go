@@ -1,12 +1,9 @@
 package once
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
@@ -41,10 +38,10 @@ func outcomeOf[O any](out O, err error) outcome {
 	if err != nil {
 		return errorOutcome(err)
 	}
-	data, err := encode(out)
+	data, err := task.Encode(out)
 	switch {
 	case err != nil:
-		return outcome{state: claims.Unrecorded, data: []byte("its result is not JSON: " + clip(err.Error(), 1<<10))}
+		return outcome{state: claims.Unrecorded, data: []byte("its result is not JSON: " + task.Clip(err.Error(), 1<<10))}
 	case len(data) > task.MaxValueBytes:
 		return outcome{state: claims.Unrecorded, data: fmt.Appendf(nil, "its result has %d bytes and the limit is %d", len(data), task.MaxValueBytes)}
 	}
@@ -54,8 +51,8 @@ func outcomeOf[O any](out O, err error) outcome {
 func errorOutcome(err error) outcome {
 	o := outcome{state: claims.Released, err: err}
 	if f, ok := errors.AsType[*Failure](err); ok && f != nil && !o.notDone() {
-		kept := &Failure{clip(f.Code, task.MaxKeyBytes), clip(f.Message, maxFailureBytes), f.Stored}
-		data, _ := encode(kept) // strings always encode
+		kept := &Failure{task.Clip(f.Code, task.MaxKeyBytes), task.Clip(f.Message, maxFailureBytes), f.Stored}
+		data, _ := task.Encode(kept) // strings always encode
 		return outcome{state: claims.Failed, data: data, refusal: kept}
 	}
 	return o
@@ -66,15 +63,8 @@ func (o outcome) notDone() bool {
 	return ok
 }
 
-func clip(s string, n int) string {
-	if len(s) <= n {
-		return s
-	}
-	return strings.ToValidUTF8(s[:n], "")
-}
-
 func runJSON[O, I any](ctx context.Context, s *slot, in I, work func(context.Context) outcome) (out O, err error) {
-	input, err := encode(in)
+	input, err := task.Encode(in)
 	var digest task.Digest
 	if err == nil {
 		digest, err = task.DigestJSON(input)
@@ -92,26 +82,9 @@ func runJSON[O, I any](ctx context.Context, s *slot, in I, work func(context.Con
 	if err != nil {
 		return out, err
 	}
-	// Numbers stay exact even where O leaves their type open: they become json.Number.
-	dec := json.NewDecoder(bytes.NewReader(data))
-	dec.UseNumber()
-	if err := dec.Decode(&out); err != nil {
+	if out, err = task.Decode[O](data); err != nil {
 		var zero O
 		return zero, fmt.Errorf("once: the recorded result does not fit the type %T: %w", zero, err)
 	}
 	return out, nil
-}
-
-func encode[T any](v T) (data []byte, err error) {
-	// A MarshalJSON that panics must not make work that has happened look like work that failed.
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("panic: %v", p)
-		}
-	}()
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
-	enc.SetEscapeHTML(false)
-	err = enc.Encode(&v)
-	return bytes.TrimSuffix(buf.Bytes(), []byte("\n")), err
 }

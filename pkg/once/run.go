@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/store/claims"
 )
 
@@ -81,7 +82,7 @@ func (r *run) heartbeat(ctx context.Context, lose context.CancelCauseFunc) (stop
 	// Most work ends before the first renewal, and so needs no goroutine.
 	first := time.AfterFunc(r.Lease/3-time.Since(r.renewed), func() {
 		defer close(done)
-		for began := r.renewed; sleep(ctx, r.Lease/3-time.Since(began)) == nil; {
+		for began := r.renewed; store.Sleep(ctx, r.Lease/3-time.Since(began)) == nil; {
 			began = time.Now()
 			next := r.record
 			next.Version, next.LeaseUntil = next.Version+1, r.now().Add(r.Lease)

@@ -9,6 +9,7 @@ import (
 	mathrand "math/rand/v2"
 	"time"
 
+	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/store/claims"
 	"github.com/onceward/onceward/internal/task"
 )
@@ -45,7 +46,7 @@ func newSlot(store *Store, given Options, name, caller, key string) (*slot, erro
 	return &slot{
 		Options: o, given: given, store: store.claims(), name: name, caller: caller,
 		key:        claims.Key{Space: claims.NewSpace("once", o.Namespace, name, caller), ID: key},
-		downstream: Key(fmt.Sprintf("%s%x", keyPrefix, downstream[:])),
+		downstream: Key(task.DownstreamKey(downstream)),
 	}, nil
 }
 
@@ -91,7 +92,7 @@ func (s *slot) once(ctx context.Context, digest task.Digest, work func(context.C
 				}
 			}
 			poll = min(2*poll, lastPoll)
-			if err = sleep(ctx, pause); err == nil {
+			if err = store.Sleep(ctx, pause); err == nil {
 				current, err = s.read(ctx)
 			}
 			if err != nil && ctx.Err() != nil {
@@ -245,19 +246,10 @@ func (s *slot) swap(ctx context.Context, prev *claims.Record, w claims.Write) (*
 		case isDeclined, errors.Is(err, claims.ErrNoAtomic):
 			return nil, err
 		case errors.Is(err, claims.ErrFormat), errors.Is(err, claims.ErrInvalid),
-			attempt == writeAttempts, sleep(ctx, jitter(firstPoll<<(2*attempt))) != nil:
+			attempt == writeAttempts, store.Sleep(ctx, jitter(firstPoll<<(2*attempt))) != nil:
 			return nil, unavailable(err)
 		}
 	}
 }
 
 func jitter(d time.Duration) time.Duration { return d/2 + mathrand.N(d/2) }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -10,25 +10,25 @@ var endings = []mutant{
 	},
 	{
 		guarantee: "G4", safeguard: "once a run is ending, every further call refuses",
-		file: "internal/engine/step/call.go", test: simulation,
+		file: "internal/engine/step/calls.go", test: simulation,
 		snippet:     "if err := r.stopped(); err != nil {\n\t\treturn id",
 		replacement: "if err := r.stopped(); false {\n\t\treturn id",
 	},
 	{
 		guarantee: "G4", safeguard: "a step's ending overrides what the agent returns",
-		file: "internal/engine/step/run.go", test: simulation,
+		file: "internal/engine/step/ending.go", test: simulation,
 		snippet:     "if r.ending == nil {\n\t\t_ = r.end(end)",
 		replacement: "if true {\n\t\tr.ending = &end",
 	},
 	{
 		guarantee: "G4", safeguard: "concurrent records need distinct names",
-		file: "internal/engine/step/call.go", test: test{"pkg/agent", "TestMisuseParksWithTheFix"},
+		file: "internal/engine/step/calls.go", test: test{"pkg/agent", "TestMisuseParksWithTheFix"},
 		snippet:     "for r.running[name] != nil {\n\t\tif !req.queues {",
 		replacement: "for r.running[name] != nil {\n\t\tif !req.queues {\n\t\t\treturn nil, &Failed{}\n\t\t}\n\t\tif false {",
 	},
 	{
 		guarantee: "G4", safeguard: "a nested step is refused",
-		file: "internal/engine/step/call.go", test: test{"pkg/agent", "TestMisuseParksWithTheFix"},
+		file: "internal/engine/step/calls.go", test: test{"pkg/agent", "TestMisuseParksWithTheFix"},
 		snippet:     "if nested {",
 		replacement: "if false {",
 	},
@@ -53,7 +53,7 @@ var endings = []mutant{
 	{
 		guarantee: "G4", safeguard: "an effect's result that cannot be recorded never causes a rerun",
 		file: "internal/engine/step/effect.go", test: simulation,
-		snippet:     "_ = c.keep(task.Entry{Intent: happened}, true)",
+		snippet:     "_ = c.writer.keep(task.Entry{Intent: happened}, true)",
 		replacement: "c.retract()",
 	},
 	{
@@ -65,7 +65,7 @@ var endings = []mutant{
 	{
 		guarantee: "G6", safeguard: "a fenced run's late outcome is kept as evidence",
 		file: "internal/engine/step/late.go", test: test{"pkg/agent", "TestALateOutcomeIsEvidenceAndChangesNothing"},
-		snippet:     "r.keepLate(e)",
+		snippet:     "w.keepLate(e)",
 		replacement: "_ = e",
 	},
 	{
@@ -100,8 +100,8 @@ var endings = []mutant{
 	},
 	{
 		guarantee: "G6", safeguard: "a run keeps trying to store an outcome while its lease holds",
-		file: "internal/engine/step/commit.go", test: test{"pkg/agent", "TestARunKeepsTryingToRecordAnOutcomeWithinItsLease"},
-		snippet:     "r.Store.Time() >= until ||",
+		file: "internal/engine/step/writer.go", test: test{"pkg/agent", "TestARunKeepsTryingToRecordAnOutcomeWithinItsLease"},
+		snippet:     "w.Store.Time() >= until ||",
 		replacement: "pause == longestPause ||",
 	},
 	{
@@ -123,9 +123,9 @@ var endings = []mutant{
 		replacement: "if false &&",
 	},
 	{
-		guarantee: "G6", safeguard: "a keyed effect's outcome is stored before the next record runs",
-		file: "internal/engine/step/commit.go", test: test{"pkg/agent", "TestAKeyedOutcomeIsStoredBeforeTheNextRecordRuns"},
-		snippet:     "if !waiting {",
-		replacement: "if waiting || !waiting {",
+		guarantee: "G6", safeguard: "the outcome of a repeated effect is stored at once",
+		file: "internal/engine/step/effect.go", test: test{"pkg/agent", "TestACrashThatAlwaysFollowsAKeyedEffectRepeatsItOnce"},
+		snippet:     "repeat := c.claimed.Intent(c.id.Name) != nil",
+		replacement: "repeat := false",
 	},
 }

@@ -16,7 +16,7 @@ var replays = []mutant{
 	},
 	{
 		guarantee: "G4", safeguard: "a task does not end while an effect that happened is unreached",
-		file: "internal/engine/step/run.go", test: simulation,
+		file: "internal/engine/step/ending.go", test: simulation,
 		snippet:     "if err := r.checkEnd(); err != nil {",
 		replacement: "if err := error(nil); err != nil {",
 	},
@@ -46,7 +46,7 @@ var replays = []mutant{
 	},
 	{
 		guarantee: "G4", safeguard: "a renamed step keeps the name under which the task met it",
-		file: "internal/engine/step/call.go", test: simulation,
+		file: "internal/engine/step/calls.go", test: simulation,
 		snippet:     "id.Name = r.storedName(kind, name)",
 		replacement: "",
 	},
@@ -70,31 +70,31 @@ var replays = []mutant{
 	},
 	{
 		guarantee: "G7", safeguard: "an artifact that an earlier run has emitted is not emitted again",
-		file: "internal/engine/step/artifact.go", test: simulation,
+		file: "internal/engine/step/outputs.go", test: simulation,
 		snippet:     "slices.Index(o.shown, want); i >= 0 {",
 		replacement: "slices.Index(o.shown, want); false {",
 	},
 	{
 		guarantee: "G7", safeguard: "an artifact that differs from an earlier run's is replaced from its start",
-		file: "internal/engine/step/artifact.go", test: simulation,
+		file: "internal/engine/step/outputs.go", test: simulation,
 		snippet:     "if o.want == o.have {\n\t\t\tnews",
 		replacement: "if true {\n\t\t\tnews",
 	},
 	{
 		guarantee: "G7", safeguard: "an artifact that the last run has not emitted is withdrawn",
-		file: "internal/engine/step/artifact.go", test: simulation,
+		file: "internal/engine/step/outputs.go", test: simulation,
 		snippet:     "if o.want != o.have {",
 		replacement: "if o.want != o.have && o.chunks != nil {",
 	},
 	{
 		guarantee: "G6", safeguard: "a task that has acted parks on output that is refused",
-		file: "internal/engine/step/run.go", test: simulation,
+		file: "internal/engine/step/ending.go", test: simulation,
 		snippet:     "if r.acted && r.failsOnOutput(&end) {",
 		replacement: "if false {",
 	},
 	{
 		guarantee: "G6", safeguard: "text that is cut inside a character is repaired",
-		file: "internal/engine/step/artifact.go", test: simulation,
+		file: "internal/engine/step/outputs.go", test: simulation,
 		snippet:     "chunk.Repaired()",
 		replacement: "chunk",
 	},
@@ -113,7 +113,7 @@ var replays = []mutant{
 	{
 		guarantee: "G4", safeguard: "a record that is left over from its namesakes parks",
 		file: "internal/engine/step/replay.go", test: test{"pkg/agent", "TestARecordRemovedInFrontOfItsNamesakeParks"},
-		snippet:     "r.calls[unnumbered(m.id)] > 0",
+		snippet:     "r.called[unnumbered(m.id)] > 0",
 		replacement: "false",
 	},
 	{
@@ -136,7 +136,7 @@ var replays = []mutant{
 	},
 	{
 		guarantee: "G4", safeguard: "a dry run runs no step",
-		file: "internal/engine/step/call.go", test: test{"pkg/agent", "TestCheckFindsWhatWouldDivergeAndTouchesNothing"},
+		file: "internal/engine/step/calls.go", test: test{"pkg/agent", "TestCheckFindsWhatWouldDivergeAndTouchesNothing"},
 		snippet:     "if err == nil && c.Dry {",
 		replacement: "if false {",
 	},

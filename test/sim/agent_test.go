@@ -297,19 +297,25 @@ func (a *player) pay(ctx context.Context, m move) error {
 			return err
 		}
 	}
-	return a.once(ctx, effect, m)
+	return a.once(ctx, effect.Once, m)
 }
 
 // post is an atomic step: the table carries its posting out with the step's record.
 func (a *player) post(ctx context.Context, m move) error {
-	atomic := &step.Atomic{}
-	return a.once(step.WithAtomic(ctx, atomic), agent.Effect[order, receipt]{Do: func(_ context.Context, key agent.Key, o order) (receipt, error) {
-		atomic.Writes = &posting{o, key}
-		return receipt{Number: posted, Memo: canary}, nil
-	}}, m)
+	return a.once(ctx, func(ctx context.Context, name string, o order) (receipt, error) {
+		atomic := &step.Atomic{}
+		r, err := step.Once[receipt](ctx, step.Effect{Name: name, Atomic: atomic, Do: func(_ context.Context, key string) step.Outcome {
+			atomic.Writes = &posting{o, agent.Key(key)}
+			return step.Result(receipt{Number: posted, Memo: canary})
+		}}, o)
+		if f, ok := errors.AsType[*step.Failed](err); ok {
+			err = &agent.Failure{Code: f.Code, Message: f.Message}
+		}
+		return r, err
+	}, m)
 }
 
-func (a *player) once(ctx context.Context, effect agent.Effect[order, receipt], m move) error {
+func (a *player) once(ctx context.Context, once func(context.Context, string, order) (receipt, error), m move) error {
 	meaning, _, _ := strings.Cut(m.Name, "@")
 	name, o := payName+m.Name, order{For: a.plan.Path + ":" + meaning, Altered: a.version.does(alters, m)}
 	switch {
@@ -320,7 +326,7 @@ func (a *player) once(ctx context.Context, effect agent.Effect[order, receipt], 
 	case a.version.does(removes, m):
 		return nil
 	}
-	r, err := effect.Once(ctx, name, o)
+	r, err := once(ctx, name, o)
 	if err == nil {
 		a.mu.Lock()
 		defer a.mu.Unlock()

@@ -17,17 +17,10 @@ type Atomic struct {
 	NotMet func(index int) Outcome
 }
 
-type atomicKey struct{}
-
-// WithAtomic returns a context for one call of an effect, which is then carried out as a.
-func WithAtomic(ctx context.Context, a *Atomic) context.Context {
-	return context.WithValue(ctx, atomicKey{}, a)
-}
-
 // atomic has no moment between doing and recording, so it is never in doubt.
-func (c *effectCall) atomic(ctx context.Context, a *Atomic) (json.RawMessage, error) {
+func (c *effectCall) atomic(ctx context.Context) (json.RawMessage, error) {
 	out := c.run(ctx, c.Timeout, c.bind(Prepares, c.Do))
-	for writes := a.Writes; ; writes = nil {
+	for writes := c.Atomic.Writes; ; writes = nil {
 		if out.Err != nil {
 			return nil, c.Stop(c.retrying(out.Err))
 		}
@@ -43,7 +36,7 @@ func (c *effectCall) atomic(ctx context.Context, a *Atomic) (json.RawMessage, er
 		case err == nil:
 			return outcomeOf(s)
 		case ok && !declined.Invalid:
-			out = a.NotMet(declined.Index)
+			out = c.Atomic.NotMet(declined.Index)
 		case ok || errors.Is(err, store.ErrNoAtomic):
 			return nil, c.park(task.ParkAgentFault, err)
 		default:

@@ -3,7 +3,6 @@ package step
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,9 +10,6 @@ import (
 
 	"github.com/onceward/onceward/internal/task"
 )
-
-// KeyPrefix starts every downstream key. A UUID's 32 hex digits follow it.
-const KeyPrefix = "ow_"
 
 // DefaultTimeout bounds an effect that sets no timeout of its own.
 const DefaultTimeout = 30 * time.Second
@@ -26,6 +22,8 @@ type Effect struct {
 	Lost                    error
 	KeyTTL, Timeout, Settle time.Duration
 	Do, Reconcile           func(ctx context.Context, key string) Outcome
+	// Atomic is set for an atomic step.
+	Atomic *Atomic
 
 	// childSince is set for a message to a child. It is the earliest time at which the child's server could start to
 	// forget the message.
@@ -38,8 +36,7 @@ func (e *Effect) deduplicated() bool { return e.childSince != 0 && e.KeyTTL > 0 
 
 // Key returns the downstream key of a task's effect. It does not depend on the order of steps.
 func Key(namespace string, key task.Key, name string) string {
-	id := task.Derive("effect", namespace, key.Caller, key.ID, name)
-	return KeyPrefix + hex.EncodeToString(id[:])
+	return task.DownstreamKey(task.Derive("effect", namespace, key.Caller, key.ID, name))
 }
 
 type effectCall struct {
@@ -78,8 +75,8 @@ func (r *Run) Effect(ctx context.Context, e Effect) (json.RawMessage, error) {
 			return result, err
 		}
 	}
-	if a, ok := ctx.Value(atomicKey{}).(*Atomic); ok {
-		return c.atomic(ctx, a)
+	if e.Atomic != nil {
+		return c.atomic(ctx)
 	}
 	out, err := c.attempt(ctx)
 	if err != nil {
@@ -131,9 +128,9 @@ func (c *effectCall) attempt(ctx context.Context) (Outcome, error) {
 // announce stores the intent, and with it every outcome on which the effect may depend.
 func (c *effectCall) announce(intent *task.Intent) error {
 	if c.deduplicated() {
-		return errors.Join(c.commit(write{flush: true}), c.renew())
+		return errors.Join(c.writer.commit(write{flush: true}), c.writer.renew())
 	}
-	return c.keep(task.Entry{Intent: intent}, true)
+	return c.writer.keep(task.Entry{Intent: intent}, true)
 }
 
 // retract records that this attempt did nothing. That leaves an earlier one as unknown as it was.
@@ -145,7 +142,7 @@ func (c *effectCall) retract() {
 		e, c.about.SettlesAt = task.Entry{Intent: &earlier}, earlier.SettlesAt
 	}
 	if !c.deduplicated() {
-		_ = c.keep(e, c.KeyTTL == 0) // a failure is in c.lost
+		_ = c.writer.keep(e, c.KeyTTL == 0) // a failure ends the run
 	}
 }
 
@@ -156,7 +153,7 @@ func (c *effectCall) judge(ctx context.Context, out Outcome) (json.RawMessage, e
 	case out.Failure != nil && !task.RefusalSettles(c.unknown != nil, out.Stored):
 		c.retract()
 		doubt := fmt.Errorf("the service refused a repeat with %q, which does not say what became of an earlier attempt",
-			Clip((&Failed{*out.Failure}).Error(), 1<<10))
+			task.Clip((&Failed{*out.Failure}).Error(), 1<<10))
 		if result, settled, err := c.reconcile(ctx, doubt); settled {
 			return result, err
 		}
@@ -188,18 +185,20 @@ func (c *effectCall) intent(deadline task.Time) *task.Intent {
 // conclude records the effect's outcome.
 //
 // That of a keyed effect rides with the run's next write, so that with its intent it costs one write and not two. The
-// agent has it a moment before the table does. That is safe: no step starts and nothing is stored without
-// it, and if the run dies first, the intent is still open and the key fetches the outcome again.
+// agent has it a moment before the table does. That is safe: no effect is sent and nothing is stored without
+// it, and if the run dies first, the intent is still open and the key fetches the outcome again. The outcome of such a
+// repeat is stored at once, or an agent that always dies right after the effect would send it on every attempt.
 func (c *effectCall) conclude(out Outcome) (json.RawMessage, error) {
 	s, unrecordable := c.recordable(out)
 	if unrecordable != nil {
 		// The intent keeps even a redrive from running the effect again.
 		happened := c.intent(c.Store.Time())
 		happened.Happened = true
-		_ = c.keep(task.Entry{Intent: happened}, true) // a failure is in c.lost
+		_ = c.writer.keep(task.Entry{Intent: happened}, true) // a failure ends the run
 		return nil, c.park(task.ParkUnrecordable, unrecordable)
 	}
-	if err := c.keep(task.Entry{Step: s}, c.KeyTTL == 0 || c.deduplicated()); err != nil {
+	repeat := c.claimed.Intent(c.id.Name) != nil
+	if err := c.writer.keep(task.Entry{Step: s}, c.KeyTTL == 0 || c.deduplicated() || repeat); err != nil {
 		return nil, &Stopped{Why: err.Error()}
 	}
 	c.done(s)

@@ -26,7 +26,7 @@ func (r *Run) Progress(ctx context.Context, parts []task.Part) error {
 	defer r.mu.Unlock()
 	e := task.Entry{Status: &task.Status{State: task.Working, Parts: message.Parts}}
 	// A step in flight goes on after a sibling has ended the run, and so may what it says.
-	if nested && r.lost != nil {
+	if nested && r.writer.err() != nil {
 		return r.stopped()
 	}
 	if !nested {
@@ -45,7 +45,7 @@ func (r *Run) Progress(ctx context.Context, parts []task.Part) error {
 	if err := r.countContent(max(message.Size(), leastContent)); err != nil {
 		return err
 	}
-	r.queue(e)
+	r.writer.queue(e)
 	return nil
 }
 
@@ -77,19 +77,19 @@ func (r *Run) RefuseOutput(err error) error {
 }
 
 func (r *Run) refuseOutput(err error) error {
-	r.refused = &Failed{task.Failure{Code: string(cmp.Or(task.CauseOf(err), task.InvalidInput)), Message: err.Error()}}
-	r.refusedAt = r.admitted
-	return r.refused
+	r.outputs.refused = &Failed{task.Failure{Code: string(cmp.Or(task.CauseOf(err), task.InvalidInput)), Message: err.Error()}}
+	r.outputs.refusedAt = r.admitted
+	return r.outputs.refused
 }
 
 // failsOnOutput reports whether end gives a task up because its output was refused: the agent has made no call since,
 // or passes the refusal on. An agent that has handled it and gone on may still fail for reasons of its own.
 // The caller holds mu.
 func (r *Run) failsOnOutput(end *task.Ending) bool {
-	if r.refused == nil || (end.State != task.Failed && end.State != task.Rejected) {
+	if r.outputs.refused == nil || (end.State != task.Failed && end.State != task.Rejected) {
 		return false
 	}
-	return r.refusedAt == r.admitted || (len(end.Parts) > 0 && strings.Contains(end.Parts[0].Text, r.refused.Message))
+	return r.outputs.refusedAt == r.admitted || (len(end.Parts) > 0 && strings.Contains(end.Parts[0].Text, r.outputs.refused.Message))
 }
 
 func outputRefused(err error) task.Ending {

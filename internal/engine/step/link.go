@@ -140,7 +140,7 @@ func (r *Run) replied(name string, parts []task.Part) {
 	defer r.mu.Unlock()
 	if !r.answered[name] {
 		r.answered[name] = true
-		r.queue(task.Entry{Signal: &task.Signal{From: name, State: task.Completed, Parts: parts}})
+		r.writer.queue(task.Entry{Signal: &task.Signal{From: name, State: task.Completed, Parts: parts}})
 	}
 }
 

@@ -8,7 +8,6 @@ import (
 	"reflect"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"time"
 
 	"github.com/onceward/onceward/internal/task"
@@ -83,9 +82,9 @@ func Guard(f func()) (err error) {
 
 // FaultOf returns the evidence of err, cut to a size that a journal can take on every attempt.
 func FaultOf(err error) *task.Fault {
-	fault := &task.Fault{Error: Clip(err.Error(), 2<<10)}
+	fault := &task.Fault{Error: task.Clip(err.Error(), 2<<10)}
 	if p, ok := errors.AsType[*panicked](err); ok {
-		fault.Stack = Clip(p.stack, 8<<10)
+		fault.Stack = task.Clip(p.stack, 8<<10)
 	}
 	return fault
 }
@@ -99,14 +98,6 @@ func Retrying(err error, now task.Time) task.Ending {
 		end.At = now.Add(e.After)
 	}
 	return end
-}
-
-// Clip returns s as valid UTF-8, cut to about n bytes.
-func Clip(s string, n int) string {
-	if len(s) > n {
-		return strings.ToValidUTF8(s[:n], "") + "…"
-	}
-	return task.RepairedText(s)
 }
 
 type insideKey struct{}

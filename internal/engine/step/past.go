@@ -24,6 +24,13 @@ type past struct {
 	toChild map[string]string
 	// acted is set once an effect or a child may have changed the world.
 	acted bool
+
+	// The rest says how far the agent has come. called counts its calls of each kind and name.
+	called map[task.StepID]int
+	// given counts the signals that Wait has returned from each link.
+	given map[string]int
+	// answered holds the children whose direct reply this run has made a signal of.
+	answered map[string]bool
 	trail
 }
 
@@ -41,12 +48,14 @@ type arrival struct {
 	place int
 }
 
-// recall reads what earlier runs of t have left, for a run of the agent that holds t's lease.
-func recall(t *task.Task, changes Changes) past {
+// recall reads what earlier runs of t have left, for a run of the agent that holds t's lease. The entries before
+// start count as replayed already: the agent need not reach them, and its calls are numbered after theirs.
+func recall(t *task.Task, changes Changes, start int) past {
 	p := past{
 		steps: map[task.StepID]*task.Step{}, names: map[task.StepID]bool{}, questions: map[string][]*question{},
 		notDone: map[string]task.Time{}, linked: map[string]task.Time{}, progress: map[task.Digest]int{},
 		signals: map[string][]arrival{}, toChild: map[string]string{}, trail: newTrail(),
+		called: map[task.StepID]int{}, given: map[string]int{}, answered: map[string]bool{},
 	}
 	var status *task.Status
 	var fault *task.Fault
@@ -87,6 +96,19 @@ func recall(t *task.Task, changes Changes) past {
 			name = child
 		}
 		m.excused = changes.retired(name)
+		if m.reached = m.place < start; m.reached {
+			delete(p.unreached, m.id)
+		}
+	}
+	for _, e := range t.Journal[:start] {
+		if e.Step != nil && e.Step.ID.Kind != task.EffectStep {
+			id := unnumbered(e.Step.ID)
+			p.called[id] = max(p.called[id], e.Step.ID.Index+1)
+		} else if e.Status != nil && e.Call > 0 {
+			id := task.StepID{Kind: progressCall, Name: "progress"}
+			p.called[id] = max(p.called[id], e.Call)
+			p.progress[said(e.Status.Parts).Digest()]-- // the same words after start are news
+		}
 	}
 	return p
 }

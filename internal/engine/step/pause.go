@@ -127,7 +127,7 @@ func (r *Run) Sleep(ctx context.Context, name string, d time.Duration) error {
 			return err
 		}
 		timer = &task.Step{ID: id, Until: r.Store.Time().Add(max(d, 0))}
-		r.queue(task.Entry{Step: timer})
+		r.writer.queue(task.Entry{Step: timer})
 	}
 	if r.Dry || r.Store.Time() >= timer.Until {
 		return nil

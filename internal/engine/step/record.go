@@ -33,10 +33,6 @@ func (r *Run) Record(ctx context.Context, name string, input json.RawMessage, lo
 	if err := c.begin(ctx, 0, func() error { return r.checkShift(c.id) }); err != nil {
 		return nil, err
 	}
-	// If f kills its process, an outcome that was lost with it would make the task look like one in doubt.
-	if err := r.storeOutcomes(); err != nil {
-		return nil, &Stopped{Why: err.Error()}
-	}
 	out := c.run(ctx, 0, func(ctx context.Context) Outcome { return c.probed(ctx, Records, 0, f) })
 	if out.Err != nil {
 		return nil, c.Stop(c.retrying(out.Err))

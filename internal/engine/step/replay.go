@@ -56,7 +56,7 @@ func (r *Run) checkEnd() error {
 // leftOver reports whether m is a record whose name the run has called, but less often than earlier runs. A call may
 // have been removed in front of its namesakes, which retiring the name does not mend.
 func (r *Run) leftOver(m *mark) bool {
-	return m.id.Kind == task.RecordStep && !m.idle && !m.accepted && r.calls[unnumbered(m.id)] > 0 && !byInput(m.id)
+	return m.id.Kind == task.RecordStep && !m.idle && !m.accepted && r.called[unnumbered(m.id)] > 0 && !byInput(m.id)
 }
 
 // byInput reports whether id is a record that is known by its input. It does no harm if its calls get each other's results.

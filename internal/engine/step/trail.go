@@ -90,7 +90,7 @@ func (m *mark) waived() bool { return m.excused || m.accepted }
 func (r *Run) tick(id task.StepID) {
 	if m := r.unreached[id]; m != nil {
 		if m.accepted {
-			r.queue(task.Entry{Reached: &id}) // or the next deploy could rename it unnoticed
+			r.writer.queue(task.Entry{Reached: &id}) // or the next deploy could rename it unnoticed
 		}
 		m.reached = true
 		m.clear()

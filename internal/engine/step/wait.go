@@ -51,7 +51,7 @@ func (r *Run) pauseAt(wait, open task.StepID) error {
 	case r.Dry:
 		return r.stopShort(open)
 	case r.steps[wait] == nil:
-		r.queue(task.Entry{Step: &task.Step{ID: wait}})
+		r.writer.queue(task.Entry{Step: &task.Step{ID: wait}})
 	}
 	return r.stop(task.Ending{Kind: task.Pause, Step: open, Await: true, Signals: r.claimed.Signals})
 }

@@ -45,7 +45,7 @@ func newAgent(e a2asrv.AgentExecutor, interceptors []a2asrv.ExecutorContextInter
 		if err != nil {
 			return err
 		}
-		past := run.SkipFinishedTurns()
+		past := run.Turn()
 		if past.CutShort && !repeatable {
 			return run.Stop(task.Ending{Kind: task.Park, Parked: task.Parked{Reason: task.ParkCutShort}, Fault: step.FaultOf(errCutShort)})
 		}

@@ -4,11 +4,26 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/task"
 )
+
+// calls keeps track of the agent's calls that are under way.
+type calls struct {
+	// running holds a channel for each name that has a call under way, which is closed when that call returns.
+	running map[task.StepID]chan struct{}
+	active  sync.WaitGroup
+	// slots holds a value for each step whose function may be at work.
+	slots chan struct{}
+	// admitted counts the calls that have begun, moves also those that have ended, and inFlight the steps at work.
+	admitted, moves, inFlight int
+	// progressed is set once this run has recorded a step; longest is the time that its slowest took.
+	progressed bool
+	longest    time.Duration
+}
 
 // request is an agent's call of a step that may run a function.
 type request struct {
@@ -51,7 +66,7 @@ func (r *Run) admit(nested bool, kind task.StepKind, name string) (task.StepID, 
 		id.Name = r.storedName(kind, name)
 	}
 	if kind != task.EffectStep && kind != task.LinkStep {
-		r.calls[id], id.Index = r.calls[id]+1, r.calls[id]
+		r.called[id], id.Index = r.called[id]+1, r.called[id]
 	}
 	r.admitted++
 	r.moves++
@@ -150,7 +165,7 @@ func (c *call) begin(ctx context.Context, timeout time.Duration, checkOrder func
 	c.began = c.Store.Time()
 	c.inFlight++
 	c.mu.Unlock()
-	_ = c.renew() // a run that has stalled learns here that it is fenced; a failure is in c.lost
+	_ = c.writer.renew() // a run that has stalled learns here that it is fenced; a failure ends the run
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -242,7 +257,7 @@ func (c *call) recordable(out Outcome) (*task.Step, error) {
 
 // record commits s. Its error is that of the commit.
 func (c *call) record(s *task.Step, atomic store.Atomic) error {
-	if err := c.commit(write{entry: &task.Entry{Step: s}, atomic: atomic}); err != nil {
+	if err := c.writer.commit(write{entry: &task.Entry{Step: s}, atomic: atomic}); err != nil {
 		return err
 	}
 	c.done(s)

@@ -13,6 +13,9 @@ import (
 type outputs struct {
 	list []*output
 	byID map[string]*output
+	// refused is the latest refusal of anything that the agent put out, and refusedAt the number of the call that got it.
+	refused   *Failed
+	refusedAt int
 }
 
 // output is one artifact, as the journal has it and as this run has made it.
@@ -117,7 +120,7 @@ func (r *Run) show(o *output, chunks []task.Artifact, content task.Digest) error
 		return err
 	}
 	for _, chunk := range chunks {
-		r.queue(task.Entry{Artifact: &chunk, Call: o.call})
+		r.writer.queue(task.Entry{Artifact: &chunk, Call: o.call})
 	}
 	o.have, o.shown = content, nil
 	return nil
