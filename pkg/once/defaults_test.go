@@ -56,12 +56,52 @@ func TestWithNoKeyTTLNothingRepeatsAndEachDoubtIsListed(t *testing.T) {
 		equal(t, "doubts", len(listed), 3)
 		for _, key := range []string{"k", "error", "panic"} {
 			doubt := as[*once.InDoubtError](t, fails(t, plain(nil), key))
-			equal(t, key, listed[key], once.Doubt{Namespace: "live", Name: "pay", Caller: "ann", InDoubtError: *doubt})
+			equal(t, key, listed[key], once.Doubt{InDoubtError: *doubt})
+			equal(t, "its call", [3]string{doubt.Namespace, doubt.Name, doubt.Caller}, [3]string{"live", "pay", "ann"})
 			is(t, plain(nil).Resolve(t.Context(), key, doubt.Fence, "found"), nil)
 			gives(t, plain(nil), key, "found")
 		}
 		equal(t, "runs", w.runs.Load(), 0)
 		equal(t, "doubts left", len(w.doubts(t)), 0)
+	})
+}
+
+func TestADoubtSaysWhoseItIsAndHowToSettleIt(t *testing.T) {
+	onBoth(t, func(t *testing.T, w *world) {
+		c := w.returning("", errTimeout).For("ann\n")
+		c.Options = once.Options{Now: w.now, Namespace: "live"}
+		doubt := as[*once.InDoubtError](t, fails(t, c, "k"))
+		const work = `once: the work of key "k" of call "pay" for caller "ann\n" in namespace "live" `
+		equal(t, "unknown", doubt.Error(), work+"may have happened; find out whether it did, then settle fence 1 with "+
+			"Call.Resolve, ResolveFailed or ResolveNotDone, or with the command 'onceward once resolve'")
+		doubt.Unrecorded = "its result is too large"
+		equal(t, "unrecorded", doubt.Error(), work+"was done, but its result is too large; give fence 1 a result with "+
+			"Call.Resolve, or with the command 'onceward once resolve'")
+	})
+}
+
+func TestOnlyPostAndPatchHappenOnce(t *testing.T) {
+	onBoth(t, func(t *testing.T, w *world) {
+		var runs, keyed int
+		handler, err := once.Middleware{Store: w.store, Name: "orders", Caller: func(*http.Request) string { return "ann" }}.Wrap(
+			http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+				runs++
+				if _, ok := once.KeyFrom(r.Context()); ok {
+					keyed++
+				}
+			}))
+		is(t, err, nil)
+		for method, want := range map[string][2]int{
+			http.MethodPost: {1, 1}, http.MethodPatch: {1, 1}, http.MethodPut: {2, 0}, http.MethodDelete: {2, 0},
+		} {
+			runs, keyed = 0, 0
+			for range 2 {
+				r := httptest.NewRequestWithContext(t.Context(), method, "/orders/7", http.NoBody)
+				r.Header.Set("Idempotency-Key", method)
+				handler.ServeHTTP(httptest.NewRecorder(), r)
+			}
+			equal(t, method+": runs, and those with a downstream key", [2]int{runs, keyed}, want)
+		}
 	})
 }
 
@@ -194,7 +234,8 @@ func TestADoubtWithNoOwnerIsListedOnceACallMeetsIt(t *testing.T) {
 		_, found := w.doubts(t)["k"]
 		equal(t, "found before a call", found, w.client == nil)
 		doubt := as[*once.InDoubtError](t, fails(t, w.returning("again", nil), "k"))
-		equal(t, "doubt", w.doubts(t)["k"], once.Doubt{Name: "pay", InDoubtError: *doubt})
+		equal(t, "doubt", w.doubts(t)["k"], once.Doubt{InDoubtError: *doubt})
+		equal(t, "its call", doubt.Name, "pay")
 	})
 }
 

@@ -17,11 +17,8 @@ import (
 // The list is spread over several partition keys, since every call writes to it.
 const listShards, listPage = 16, 100
 
-// Doubt is a key that waits to be settled. A [Call] with its Name and Namespace, for its Caller, settles it.
+// Doubt is a key that waits to be settled.
 type Doubt struct {
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
-	Caller    string `json:"caller"`
 	// HTTP says that the key is a [Middleware]'s, whose result is a [Response].
 	HTTP bool `json:"http"`
 	InDoubtError
@@ -95,13 +92,12 @@ func (s *Store) listed(ctx context.Context, id string) (_ Doubt, open bool, _ er
 	case err != nil:
 		return Doubt{}, false, unavailable(err)
 	}
-	d := Doubt{Namespace: string(r.Owner.Namespace), Name: string(r.Owner.Name), Caller: string(r.Owner.Caller), HTTP: r.Owner.HTTP}
-	slot, err := newSlot(s, Options{Namespace: d.Namespace, KeyTTL: r.Owner.KeyTTL, Settle: r.Owner.Settle}, d.Name, d.Caller, key.ID)
+	o := r.Owner
+	slot, err := newSlot(s, Options{Namespace: string(o.Namespace), KeyTTL: o.KeyTTL, Settle: o.Settle}, string(o.Name), string(o.Caller), key.ID)
 	if err != nil {
 		return Doubt{}, false, err
 	}
-	d.InDoubtError = *slot.doubt(r)
-	return d, slot.inDoubt(r, slot.now()), nil
+	return Doubt{HTTP: o.HTTP, InDoubtError: *slot.doubt(r)}, slot.inDoubt(r, slot.now()), nil
 }
 
 func listSpace(shard int) claims.Space { return claims.NewSpace("once-open", strconv.Itoa(shard)) }

@@ -47,6 +47,10 @@ func (f *Failure) Error() string {
 // InDoubtError says that a key has no outcome and cannot safely run again. It stays so, without expiring,
 // until [Call.Resolve], [Call.ResolveFailed] or [Call.ResolveNotDone] settles it.
 type InDoubtError struct {
+	// A [Call] with this Namespace and Name, for this Caller, settles the doubt.
+	Namespace string `json:"namespace"`
+	Name      string `json:"name"`
+	Caller    string `json:"caller"`
 	// Key is the originator's key, and Downstream the one that the work was given.
 	Key        string `json:"key"`
 	Downstream Key    `json:"downstream"`
@@ -59,10 +63,22 @@ type InDoubtError struct {
 }
 
 func (e *InDoubtError) Error() string {
-	if e.Unrecorded != "" {
-		return fmt.Sprintf("once: the work of key %q was done, but %s; resolve fence %d with a result", e.Key, e.Unrecorded, e.Fence)
+	work := fmt.Sprintf("the work of key %q", e.Key)
+	if e.Name != "" {
+		work += fmt.Sprintf(" of call %q", e.Name)
 	}
-	return fmt.Sprintf("once: the work of key %q may have happened; find out, and resolve fence %d", e.Key, e.Fence)
+	if e.Caller != "" {
+		work += fmt.Sprintf(" for caller %q", e.Caller)
+	}
+	if e.Namespace != "" {
+		work += fmt.Sprintf(" in namespace %q", e.Namespace)
+	}
+	const command = "or with the command 'onceward once resolve'"
+	if e.Unrecorded != "" {
+		return fmt.Sprintf("once: %s was done, but %s; give fence %d a result with Call.Resolve, %s", work, e.Unrecorded, e.Fence, command)
+	}
+	return fmt.Sprintf("once: %s may have happened; find out whether it did, then settle fence %d with Call.Resolve, ResolveFailed or ResolveNotDone, %s",
+		work, e.Fence, command)
 }
 
 // NotDone marks err as one after which the work has certainly not happened, such as an HTTP 429 or a

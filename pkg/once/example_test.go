@@ -96,7 +96,7 @@ func ExampleCall_Resolve() {
 	}
 	fmt.Println(email.Once(ctx, "welcome/7", "ann@example.com"))
 	// Output:
-	// once: the work of key "welcome/7" may have happened; find out, and resolve fence 1
+	// once: the work of key "welcome/7" of call "email" may have happened; find out whether it did, then settle fence 1 with Call.Resolve, ResolveFailed or ResolveNotDone, or with the command 'onceward once resolve'
 	// <nil>
 	// msg-41 <nil>
 }

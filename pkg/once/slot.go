@@ -138,6 +138,7 @@ func (s *slot) mayDoubt(r claims.Record) bool {
 
 func (s *slot) doubt(r claims.Record) *InDoubtError {
 	return &InDoubtError{
+		Namespace: s.Namespace, Name: s.name, Caller: s.caller,
 		Key: s.key.ID, Downstream: s.downstream, Fence: r.Fence,
 		Unrecorded: string(r.Data), SettlesAt: r.LeaseUntil.Add(s.Settle).UTC(),
 	}

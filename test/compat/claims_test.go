@@ -107,7 +107,8 @@ func (d *deployment) finishOnce() {
 		must(t, err)
 		listed = append(listed, found)
 	}
-	equal(t, "the doubts", listed, []once.Doubt{{Namespace: "test", Name: "charge", Caller: caller, InDoubtError: *doubt}})
+	equal(t, "the doubts", listed, []once.Doubt{{InDoubtError: *doubt}})
+	equal(t, "the doubt's call", []string{doubt.Namespace, doubt.Name, doubt.Caller}, []string{"test", "charge", caller})
 	must(t, d.charge("in-doubt").Resolve(ctx, "in-doubt", doubt.Fence, "resolved"))
 	d.wantOnce("in-doubt", "resolved", nil)
 }
