@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -224,8 +225,8 @@ func giveUp(t *testing.T, dir string) {
 	}
 	ctx, stop := context.WithTimeout(t.Context(), patience)
 	defer stop()
-	stack, err := dev.Start(ctx, dev.Config{
-		Table: table, Agent: agent, Now: func() time.Time { return time.Now().Add(96 * time.Hour) },
+	stack, err := dev.New(dev.Config{
+		Table: table, Agent: agent,
 		Observe: func(_ context.Context, _ *task.Head, change *task.Change) {
 			if change.Head.Retained() {
 				stop()
@@ -236,6 +237,10 @@ func giveUp(t *testing.T, dir string) {
 		t.Fatal(err)
 	}
 	defer stack.Close()
+	stack.Store.Now = func() time.Time { return time.Now().Add(96 * time.Hour) }
+	if err := errors.Join(stack.Follow(t.Context()), stack.Sweep(t.Context())); err != nil {
+		t.Fatal(err)
+	}
 	<-ctx.Done()
 }
 

@@ -36,12 +36,8 @@ func (s *Stack) invocation(ctx context.Context, function string, timeout time.Du
 	}, nil
 }
 
-// invoke passes event to f as JSON. As on Lambda, a panic fails that invocation and no other.
-func (s *Stack) invoke(ctx context.Context, function string, f lambda.WorkerFunc, event json.RawMessage) (reply lambda.BatchReply, err error) {
-	timeout := s.config.WorkerTimeout
-	if function == "webhook" {
-		timeout = webhookTimeout
-	}
+// invoke passes event to f. As on Lambda, a panic fails that invocation and no other.
+func (s *Stack) invoke(ctx context.Context, function string, timeout time.Duration, f lambda.WorkerFunc, event json.RawMessage) (reply lambda.BatchReply, err error) {
 	ctx, end, err := s.invocation(ctx, function, timeout)
 	if err != nil {
 		return reply, err
@@ -53,4 +49,21 @@ func (s *Stack) invoke(ctx context.Context, function string, f lambda.WorkerFunc
 		}
 	}()
 	return f(ctx, event)
+}
+
+func (s *Stack) invokeWorker(ctx context.Context, event json.RawMessage) (lambda.BatchReply, error) {
+	return s.invoke(ctx, "worker", workerTimeout, s.Worker, event)
+}
+
+func (s *Stack) invokeWebhook(ctx context.Context, event json.RawMessage) (lambda.BatchReply, error) {
+	return s.invoke(ctx, "webhook", webhookTimeout, s.deliver, event)
+}
+
+// queue starts a queue that invokes f for each wake-up alone, so that a slow task delays no other.
+func (s *Stack) queue(name string, f lambda.WorkerFunc) *Queue {
+	q := NewQueue(QueueSource{
+		Name: name, Invoke: f, BatchSize: 1, Concurrency: concurrency, MaxReceives: maxReceives, Visibility: redelivery, Log: s.config.Log,
+	})
+	s.spawn(func() { q.Run(s.ctx) })
+	return q
 }

@@ -48,7 +48,7 @@ func TestStreamRecovers(t *testing.T) {
 	}))
 	t.Cleanup(server.Close)
 	name := storetest.TableName(t)
-	s := start(t, Config{Table: dynamoTable(t, server.URL, name), NoSweep: true})
+	s := following(t, Config{Table: dynamoTable(t, server.URL, name)})
 	await(t, created)
 
 	for _, code := range []string{"ExpiredIteratorException", "TrimmedDataAccessException"} {

@@ -23,10 +23,9 @@ import (
 
 // around returns a stack that has only the event sources, with f as its worker.
 func around(t *testing.T, f lambda.WorkerFunc) *Stack {
-	s := &Stack{worker: f, config: Config{Log: slog.New(slog.DiscardHandler), WorkerTimeout: time.Minute, Redelivery: time.Second}}
+	s := &Stack{Worker: f, config: Config{Log: slog.New(slog.DiscardHandler)}}
 	s.ctx, s.stop = context.WithCancel(t.Context())
-	s.runs = newQueue(s, RunQueue)
-	s.runs.consumer = f
+	s.runs = s.queue("run", s.invokeWorker)
 	t.Cleanup(s.Close)
 	return s
 }
@@ -43,7 +42,7 @@ func TestQueueDelaysAndRedeliversInBounds(t *testing.T) {
 			var e events.SQSEvent
 			err := json.Unmarshal(raw, &e)
 			deadline, _ := ctx.Deadline()
-			if _, ok := lambdacontext.FromContext(ctx); !ok || time.Until(deadline) != time.Minute {
+			if _, ok := lambdacontext.FromContext(ctx); !ok || time.Until(deadline) != workerTimeout {
 				t.Errorf("not a Lambda context: %v", ctx)
 			}
 			got = append(got, fmt.Sprint(e.Records[0].Attributes["ApproximateReceiveCount"], "@", time.Since(began)))
@@ -53,8 +52,40 @@ func TestQueueDelaysAndRedeliversInBounds(t *testing.T) {
 			return failing(e.Records[0].MessageId), err
 		})
 		s.runs.Send(t.Context(), []engine.Wakeup{{Key: task.Key{Caller: "c", ID: "a"}, Delay: 10 * time.Second}})
-		s.running.Wait()
+		time.Sleep(time.Hour)
+		s.Close()
 		if got, want := strings.Join(got, " "), "1@10s 2@11s 3@12s 4@13s 5@14s"; got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	})
+}
+
+func TestQueueHidesOnlyTheFailedMessageOfABatch(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var got []string
+		began := time.Now()
+		q := NewQueue(QueueSource{BatchSize: 2, Concurrency: 1, MaxReceives: 2, Visibility: time.Hour, Log: slog.New(slog.DiscardHandler)})
+		q.Invoke = func(_ context.Context, raw json.RawMessage) (reply lambda.BatchReply, _ error) {
+			var e events.SQSEvent
+			err := json.Unmarshal(raw, &e)
+			for _, m := range e.Records {
+				if got = append(got, m.Body); m.Body == "bad" {
+					reply = failing(m.MessageId)
+				}
+			}
+			got = append(got, fmt.Sprint("@", time.Since(began)))
+			return reply, err
+		}
+		for i, body := range []string{"bad", "good", "third", "delayed"} {
+			if err := q.Add(body, time.Duration(i/3)*time.Minute); err != nil {
+				t.Fatal(err)
+			}
+			synctest.Wait()
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Hour)
+		defer cancel()
+		q.Run(ctx)
+		if got, want := strings.Join(got, " "), "bad good @0s third @0s delayed @1m0s bad @1h0m0s"; got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	})

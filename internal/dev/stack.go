@@ -28,16 +28,17 @@ var errClosed = errors.New("the stack is closed")
 
 // Stack is a running stack. As an http.Handler it is the API.
 type Stack struct {
-	// Store is the one that the handlers use.
-	Store *store.Store
+	// The stack's parts. Between New and the first use, any of them may be changed or wrapped.
+	Store  *store.Store
+	Engine *engine.Engine
+	Worker lambda.WorkerFunc
 
-	config           Config
-	send, get        GatewayFunc
-	worker           lambda.WorkerFunc
-	webhook          lambda.WebhookFunc
-	runs, deliveries *queue
-	wrote            chan struct{}
-	watchers         watchers
+	config    Config
+	send, get GatewayFunc
+	webhook   lambda.WebhookFunc
+	runs      *Queue
+	wrote     chan struct{}
+	watchers  watchers
 
 	ctx     context.Context // ends with Close
 	stop    context.CancelFunc
@@ -45,20 +46,36 @@ type Stack struct {
 	running sync.WaitGroup
 }
 
-// Start returns a stack that is ready: no write from now on is missed. ctx bounds the start only.
+// Start returns a whole stack, which follows the table's stream, sweeps, and deletes what has expired. ctx bounds the start only.
 func Start(ctx context.Context, c Config) (*Stack, error) {
-	if c.Table == nil || (c.Agent.Run == nil && !c.NoWorker) {
-		return nil, errors.New("a stack needs a table, and an agent with a Run function")
+	if c.Agent.Run == nil {
+		return nil, errors.New("a stack needs an agent with a Run function")
+	}
+	s, err := New(c)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Follow(ctx); err != nil {
+		s.Close()
+		return nil, err
+	}
+	s.every(s.config.Policy.Sweep, "the sweep failed", func() error { return s.Sweep(s.ctx) })
+	if file := c.Table.file; file != nil {
+		s.every(reapEvery, "cannot delete expired items", func() error { return file.Reap(s.Store.Time()) })
+	}
+	return s, nil
+}
+
+// New returns a stack that answers callers. It runs a task only after Follow, Sweep or Wake.
+func New(c Config) (*Stack, error) {
+	if c.Table == nil {
+		return nil, errors.New("a stack needs a table")
 	}
 	if c.Auth == nil {
 		c.Auth = api.Static{}
 	}
-	if c.Registry == nil {
-		c.Registry = c.Table.Registry
-	}
 	c.Policy, c.Log = cmp.Or(c.Policy, task.DefaultPolicy()), cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	c.APITimeout, c.WorkerTimeout = cmp.Or(c.APITimeout, apiTimeout), cmp.Or(c.WorkerTimeout, workerTimeout)
-	c.Namespace, c.Redelivery = cmp.Or(c.Namespace, "dev"), cmp.Or(c.Redelivery, time.Second)
+	c.Namespace = cmp.Or(c.Namespace, "dev")
 	if c.Policy.Sweep <= 0 {
 		return nil, errors.New("the policy has no time between sweeps")
 	}
@@ -68,40 +85,33 @@ func Start(ctx context.Context, c Config) (*Stack, error) {
 	}
 
 	s := &Stack{config: c, wrote: make(chan struct{}, 1)}
-	s.Store = &store.Store{Registry: c.Registry, Policy: c.Policy, Now: c.Now, Observe: s.observe}
+	s.Store = &store.Store{Registry: c.Table.Registry, Policy: c.Policy, Observe: s.observe}
 	tracer := telemetry.NewTracer(c.TracerProvider, c.Log)
 	api := lambda.API{
-		Store: s.Store, Auth: c.Auth, Card: c.Card, ExtendedCard: c.ExtendedCard, CheckWebhook: c.Guard.Check, WaitLimit: c.WaitLimit,
+		Store: s.Store, Auth: c.Auth, Card: c.Card, ExtendedCard: c.ExtendedCard, CheckWebhook: c.Guard.Check,
 		Watch: s.watchers.watch, Log: c.Log, Tracer: tracer,
 	}
 	s.send, s.get = lambda.Send(api), lambda.Get(api)
 	poster := webhook.NewPoster(*c.Guard, webhook.OneSecret(c.WebhookSecret), c.Log)
 	s.webhook = lambda.Webhook(lambda.Push{Store: s.Store, Poster: poster, Log: c.Log, Tracer: tracer})
-	s.runs, s.deliveries = newQueue(s, RunQueue), newQueue(s, DeliveryQueue)
-	s.worker = lambda.Worker(engine.New(engine.Config{
-		Store: s.Store, Agent: c.Agent, Namespace: c.Namespace, BaseURL: c.BaseURL, Runs: s.runs, Deliveries: s.deliveries,
-		Log: c.Log,
-	}), tracer)
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	context.AfterFunc(s.ctx, poster.Close)
-	if c.NoWorker {
-		return s, nil
-	}
-
-	s.runs.consumer, s.deliveries.consumer = s.worker, s.deliver
-	stream, err := c.Table.follow(ctx, c.Log)
-	if err != nil {
-		s.Close()
-		return nil, err
-	}
-	s.spawn(func() { stream.run(s.ctx, s.wrote, s.takeRecords) })
-	if !c.NoSweep {
-		s.every(c.Policy.Sweep, "the sweep failed", func() error { return s.Sweep(s.ctx) })
-	}
-	if file := c.Table.file; file != nil {
-		s.every(reapEvery, "cannot delete expired items", func() error { return file.Reap(s.Store.Time()) })
-	}
+	s.runs = s.queue("run", s.invokeWorker)
+	s.Engine = engine.New(engine.Config{
+		Store: s.Store, Agent: c.Agent, Namespace: c.Namespace, BaseURL: c.BaseURL, Log: c.Log,
+		Runs: s.runs, Deliveries: s.queue("delivery", s.invokeWebhook),
+	})
+	s.Worker = lambda.Worker(s.Engine, tracer)
 	return s, nil
+}
+
+// Follow hands the table's stream to the worker. No write after its return is missed. ctx bounds the start only.
+func (s *Stack) Follow(ctx context.Context) error {
+	stream, err := s.config.Table.follow(ctx, s.config.Log)
+	if err == nil {
+		s.spawn(func() { stream.run(s.ctx, s.wrote, s.takeRecords) })
+	}
+	return err
 }
 
 // Running counts the wake-ups from the run queue that the worker is handling.
@@ -124,7 +134,7 @@ func (s *Stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	} else if r.Method == http.MethodPost && strings.HasPrefix(r.URL.Path, engine.CallbackPrefix) {
 		name, function = "webhook", s.callback
 	}
-	ctx, end, err := s.invocation(r.Context(), name, s.config.APITimeout)
+	ctx, end, err := s.invocation(r.Context(), name, apiTimeout)
 	if err != nil {
 		w.Header().Set("Retry-After", "1")
 		http.Error(w, "The server is stopping. Resend the request unchanged: that is safe.", http.StatusServiceUnavailable)
@@ -143,13 +153,17 @@ func (s *Stack) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 // Sweep invokes the worker as the schedule does. The runs that it wakes may outlast it.
 func (s *Stack) Sweep(ctx context.Context) error {
-	_, err := s.invoke(ctx, "worker", s.worker, json.RawMessage(`{"sweep":true}`))
+	_, err := s.invokeWorker(ctx, json.RawMessage(`{"sweep":true}`))
 	return err
 }
 
-// Wake delivers one wake-up to the worker, past the queue and its hook, and returns when the run has ended.
+// Wake delivers one wake-up to the worker, past the queue, and returns when the run has ended.
 func (s *Stack) Wake(ctx context.Context, key task.Key) error {
-	return s.runs.receive(ctx, s.worker, newMessage(RunQueue, engine.WakeupBody(key)), 1)
+	reply, err := s.runs.invoke(ctx, []message{{id: "wake", body: engine.WakeupBody(key)}})
+	if err == nil && len(reply.BatchItemFailures) > 0 {
+		return errors.New("the worker reported the wake-up as failed")
+	}
+	return err
 }
 
 func (s *Stack) observe(ctx context.Context, before *task.Head, change *task.Change) {

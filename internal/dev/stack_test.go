@@ -2,6 +2,7 @@ package dev
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -13,9 +14,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-lambda-go/events"
-
 	"github.com/onceward/onceward/internal/engine"
+	"github.com/onceward/onceward/internal/lambda"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/testkit/storetest"
 	"github.com/onceward/onceward/pkg/agent"
@@ -51,6 +51,19 @@ type fixture struct {
 }
 
 func start(t *testing.T, c Config) fixture {
+	return build(t, c, func(c Config) (*Stack, error) { return Start(t.Context(), c) })
+}
+
+// following returns a stack with no sweep, so that whatever runs was woken through the stream.
+func following(t *testing.T, c Config) fixture {
+	f := build(t, c, New)
+	if err := f.Follow(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	return f
+}
+
+func build(t *testing.T, c Config, with func(Config) (*Stack, error)) fixture {
 	completed := make(chan string, 100)
 	c.Observe = func(_ context.Context, before *task.Head, change *task.Change) {
 		if before.State != task.Completed && change.Head.State == task.Completed {
@@ -60,7 +73,7 @@ func start(t *testing.T, c Config) fixture {
 	if c.Agent.Run == nil {
 		c.Agent.Run = func(context.Context, agent.Task) error { return nil }
 	}
-	s, err := Start(t.Context(), c)
+	s, err := with(c)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -104,33 +117,43 @@ func await[T any](t *testing.T, c <-chan T) T {
 
 func TestStreamCarriesAnotherReplicasWrite(t *testing.T) {
 	onBothTables(t, func(t *testing.T, table *Table) {
-		worker := start(t, Config{Table: table, NoSweep: true})
-		start(t, Config{Table: table, NoWorker: true}).submit(t, "a")
+		worker := following(t, Config{Table: table})
+		build(t, Config{Table: table}, New).submit(t, "a")
 		worker.expectCompleted(t, "a")
 	})
 }
 
 func TestFirstSweepFindsEarlierTasks(t *testing.T) {
 	onBothTables(t, func(t *testing.T, table *Table) {
-		start(t, Config{Table: table, NoWorker: true}).submit(t, "a")
+		build(t, Config{Table: table}, New).submit(t, "a")
 		policy := task.DefaultPolicy()
 		policy.Sweep = time.Hour
 		start(t, Config{Table: table, Policy: policy}).expectCompleted(t, "a")
 	})
 }
 
-func TestHooksDropAndRepeat(t *testing.T) {
+// repeating is a queue that takes each wake-up twenty times.
+type repeating struct{ engine.Queue }
+
+func (q repeating) Send(ctx context.Context, batch []engine.Wakeup) []engine.WakeupFailure {
+	return q.Queue.Send(ctx, slices.Repeat(batch, 20))
+}
+
+func TestDroppedRecordsAndRepeatedWakeupsMakeOneRun(t *testing.T) {
 	var runs atomic.Int64
 	dropped := make(chan int, 10)
-	s := start(t, Config{
-		Table: embeddedTable(t), NoSweep: true,
-		Agent: agent.Agent{Run: func(context.Context, agent.Task) error { runs.Add(1); return nil }},
-		Records: func(records []events.DynamoDBEventRecord) []events.DynamoDBEventRecord {
-			dropped <- len(records)
-			return nil
-		},
-		Wakeups: func(_ QueueName, batch []engine.Wakeup) []engine.Wakeup { return slices.Repeat(batch, 20) },
-	})
+	s := build(t, Config{Table: embeddedTable(t), Agent: agent.Agent{Run: func(context.Context, agent.Task) error { runs.Add(1); return nil }}}, New)
+	worker := s.Worker
+	s.Engine.Runs, s.Worker = repeating{s.Engine.Runs}, func(ctx context.Context, event json.RawMessage) (lambda.BatchReply, error) {
+		if strings.Contains(string(event), "aws:dynamodb") {
+			dropped <- 1
+			return lambda.BatchReply{}, nil
+		}
+		return worker(ctx, event)
+	}
+	if err := s.Follow(t.Context()); err != nil {
+		t.Fatal(err)
+	}
 	s.submit(t, "a")
 	await(t, dropped)
 	if err := s.Sweep(t.Context()); err != nil {

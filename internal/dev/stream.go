@@ -19,13 +19,7 @@ const streamBackoff = 20 * time.Millisecond
 // takeRecords does the work of the stream's event source: it filters, batches and retries.
 func (s *Stack) takeRecords(records []events.DynamoDBEventRecord) {
 	records = slices.DeleteFunc(records, func(r events.DynamoDBEventRecord) bool { return !passesFilter(r) })
-	if len(records) > 0 && s.config.Records != nil {
-		records = s.config.Records(records)
-	}
-	invoke := func(ctx context.Context, event json.RawMessage) (lambda.BatchReply, error) {
-		return s.invoke(ctx, "worker", s.worker, event)
-	}
-	StreamSource{Invoke: invoke, BatchSize: streamBatch, Retries: streamRetries, Log: s.config.Log}.Take(s.ctx, records)
+	StreamSource{Invoke: s.invokeWorker, BatchSize: streamBatch, Retries: streamRetries, Log: s.config.Log}.Take(s.ctx, records)
 }
 
 // passesFilter is the template's FilterCriteria.

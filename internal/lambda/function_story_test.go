@@ -222,7 +222,7 @@ func tell(t *testing.T, traced bool) *story {
 	log := telemetry.NewLog(s, namespace(t))
 	c := dev.Config{
 		Table: table, Agent: agent.Agent{Run: s.run, Peers: []agent.Peer{s.peer}}, Card: card.Refund(), BaseURL: s.url, Policy: task.DefaultPolicy(),
-		Log: log, Observe: telemetry.LogChanges(log), NoSweep: true, Now: func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) },
+		Log: log, Observe: telemetry.LogChanges(log),
 	}
 	c.Policy.MaxAttempts, c.Policy.RetryBase = 2, time.Millisecond
 	if traced {
@@ -230,7 +230,11 @@ func tell(t *testing.T, traced bool) *story {
 		t.Cleanup(func() { _ = provider.Shutdown(context.Background()) })
 		c.TracerProvider = provider
 	}
-	s.stack = must(dev.Start(t.Context(), c))
+	s.stack = must(dev.New(c))
+	s.stack.Store.Now = func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
+	if err := s.stack.Follow(t.Context()); err != nil {
+		t.Fatal(err)
+	}
 	api.Config.Handler = s.stack
 	api.Start()
 	outside.Start()

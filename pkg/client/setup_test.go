@@ -70,8 +70,8 @@ func worldOf(t *testing.T, run func(context.Context, agent.Task) error) *world {
 	table, err := dev.OpenEmbedded(filepath.Join(t.TempDir(), "registry.db"))
 	is(t, err, nil)
 	t.Cleanup(func() { _ = table.Close() })
-	stack, err := dev.Start(t.Context(), dev.Config{
-		Table: table, Agent: agent.Agent{Run: run}, Now: w.now,
+	stack, err := dev.New(dev.Config{
+		Table: table, Agent: agent.Agent{Run: run},
 		Observe: func(_ context.Context, before *task.Head, _ *task.Change) {
 			if before.Version == 0 {
 				w.made.Add(1)
@@ -79,6 +79,8 @@ func worldOf(t *testing.T, run func(context.Context, agent.Task) error) *world {
 		},
 	})
 	is(t, err, nil)
+	stack.Store.Now = w.now
+	is(t, stack.Follow(t.Context()), nil)
 	server := httptest.NewServer(stack)
 	t.Cleanup(server.Close)
 	t.Cleanup(stack.Close)

@@ -119,7 +119,7 @@ func fill(b *testing.B, tasks int, ended, asleep, submitted store.Write) *filled
 			f.itemsRead.Add(int64(out.ScannedCount))
 		}
 	})), name))
-	stack, err := dev.Start(b.Context(), dev.Config{Table: &dev.Table{Registry: counted}, Card: card.Refund(), NoWorker: true})
+	stack, err := dev.New(dev.Config{Table: &dev.Table{Registry: counted}, Card: card.Refund()})
 	must(b, err)
 	b.Cleanup(stack.Close)
 	f.api, f.rig = stack, testkit.NewRigOn(b, counted, nil)

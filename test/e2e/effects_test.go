@@ -192,7 +192,9 @@ func TestATaskOfOneKeyedEffectCostsFourWritesAndOneRead(t *testing.T) {
 		return errors.Join(keyedEffect(ctx, "pay", succeed), agent.Artifact(ctx, "receipt", agent.Text("paid")))
 	}, func(t *testing.T, w *world) {
 		calls := &counted{Registry: w.table.Registry}
-		w.replica(dev.Config{Registry: calls}).send("t-1", "go")
+		r := w.idle(dev.Config{})
+		r.Store.Registry = calls
+		r.follow().send("t-1", "go")
 		w.settles("t-1")
 		if writes, reads := calls.writes.Load(), calls.reads.Load(); writes != 4 || reads != 1 {
 			t.Errorf("%d writes and %d reads", writes, reads)

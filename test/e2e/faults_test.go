@@ -2,8 +2,10 @@ package e2e
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,6 +16,7 @@ import (
 
 	"github.com/onceward/onceward/internal/dev"
 	"github.com/onceward/onceward/internal/engine"
+	"github.com/onceward/onceward/internal/lambda"
 	"github.com/onceward/onceward/internal/store/ddb"
 	"github.com/onceward/onceward/internal/task"
 	"github.com/onceward/onceward/internal/testkit/storetest"
@@ -69,8 +72,8 @@ func TestEachWriteSurvivesEachFault(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			w := newWorld(t, nil)
-			r := w.replica(dev.Config{NoWorker: true})
-			worker := w.replica(dev.Config{Records: dropRecords})
+			r := w.idle(dev.Config{})
+			worker := w.idle(dev.Config{})
 			for victim := 1; victim <= writes; victim++ {
 				id, seen := fmt.Sprint("t-", victim), 0
 				w.tap.Reset()
@@ -102,7 +105,7 @@ func TestEachWriteSurvivesEachFault(t *testing.T) {
 
 func TestACancelThatLosesItsReplySucceeds(t *testing.T) {
 	w := newWorld(t, nil)
-	r := w.replica(dev.Config{NoWorker: true})
+	r := w.idle(dev.Config{})
 	r.send("t-1", small)
 	w.tap.Inject(storetest.Once(storetest.Request.IsWrite, storetest.LoseReply()))
 	if got := r.call("tasks/cancel", `{"id":"t-1"}`).Result; got.Status.State != task.Canceled || got.Metadata.Onceward.Seq != 2 {
@@ -112,7 +115,7 @@ func TestACancelThatLosesItsReplySucceeds(t *testing.T) {
 
 func TestAStoreFaultIsNeverAFalseSuccess(t *testing.T) {
 	w := newWorld(t, nil)
-	r := w.replica(dev.Config{NoWorker: true})
+	r := w.idle(dev.Config{})
 	w.tap.Inject(func(storetest.Request) storetest.Fault { return storetest.Fail("AccessDeniedException") })
 	got := r.send("t-1", small)
 	got.wantRefusal(t, -32603, task.Unavailable, "")
@@ -123,17 +126,24 @@ func TestAStoreFaultIsNeverAFalseSuccess(t *testing.T) {
 	r.send("t-1", small).wantTask(t, false)
 }
 
-func dropRecords([]events.DynamoDBEventRecord) []events.DynamoDBEventRecord { return nil }
+// lossy is a queue that loses what it is sent while deaf is set.
+type lossy struct {
+	engine.Queue
+	deaf *atomic.Bool
+}
+
+func (q lossy) Send(ctx context.Context, batch []engine.Wakeup) []engine.WakeupFailure {
+	if q.deaf.Load() {
+		return nil
+	}
+	return q.Queue.Send(ctx, batch)
+}
 
 func TestWithEveryRecordAndWakeupLostTheSweepFinishesTheWork(t *testing.T) {
 	w := newWorld(t, nil)
 	var deaf atomic.Bool
-	r := w.replica(dev.Config{Records: dropRecords, Wakeups: func(_ dev.QueueName, batch []engine.Wakeup) []engine.Wakeup {
-		if deaf.Load() {
-			return nil
-		}
-		return batch
-	}})
+	r := w.idle(dev.Config{})
+	r.Engine.Runs = lossy{r.Engine.Runs, &deaf}
 	sweep := func() {
 		if err := r.Sweep(t.Context()); err != nil {
 			t.Fatal(err)
@@ -164,13 +174,24 @@ func TestWithEveryRecordAndWakeupLostTheSweepFinishesTheWork(t *testing.T) {
 
 func TestAPoisonRecordHoldsUpNoOther(t *testing.T) {
 	w := newWorld(t, nil)
-	r := w.replica(dev.Config{Records: func(batch []events.DynamoDBEventRecord) []events.DynamoDBEventRecord {
-		poison := events.DynamoDBEventRecord{EventName: "MODIFY", EventSource: batch[0].EventSource, Change: events.DynamoDBStreamRecord{
-			SequenceNumber: "1", Keys: batch[0].Change.Keys,
+	r := w.idle(dev.Config{})
+	worker := r.Worker
+	r.Worker = func(ctx context.Context, event json.RawMessage) (lambda.BatchReply, error) {
+		var e events.DynamoDBEvent
+		if json.Unmarshal(event, &e) != nil || e.Records[0].EventSource != "aws:dynamodb" {
+			return worker(ctx, event)
+		}
+		poison := events.DynamoDBEventRecord{EventName: "MODIFY", EventSource: "aws:dynamodb", Change: events.DynamoDBStreamRecord{
+			SequenceNumber: "1", Keys: e.Records[0].Change.Keys,
 			NewImage: map[string]events.DynamoDBAttributeValue{ddb.WakeRun: events.NewStringAttribute("soon")},
 		}}
-		return append([]events.DynamoDBEventRecord{poison}, batch...)
-	}})
+		poisoned, err := json.Marshal(events.DynamoDBEvent{Records: slices.Insert(e.Records, 0, poison)})
+		if err != nil {
+			t.Error(err)
+		}
+		return worker(ctx, poisoned)
+	}
+	r.follow()
 	for i := range 3 {
 		r.send(fmt.Sprint("t-", i), small)
 		w.reaches(fmt.Sprint("t-", i), task.Completed)

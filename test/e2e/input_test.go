@@ -109,7 +109,7 @@ func TestLargeIntegersComeBackExact(t *testing.T) {
 }
 
 func TestAnyIDWorksInAPath(t *testing.T) {
-	r := newWorld(t, nil).replica(dev.Config{NoWorker: true})
+	r := newWorld(t, nil).idle(dev.Config{})
 	for _, id := range []string{"a/b", "a:b", "x:cancel", "a b", "a+b", "注文/１", "100%", "a%2Fb", "a?b#c", "..", "a/tasks/b", "t/pushNotificationConfigs"} {
 		r.send(id, "go").wantTask(t, false)
 		path, named := "/tasks/"+strings.ReplaceAll(url.PathEscape(id), ":", "%3A"), `"id":`+inJSON(id)
@@ -131,7 +131,7 @@ func TestEachLimitIsRefusedInBoundedMemory(t *testing.T) {
 		bound += bound / 2
 	}
 	w := newWorld(t, nil)
-	r, e := w.replica(dev.Config{NoWorker: true}), form10.sample(t)
+	r, e := w.idle(dev.Config{}), form10.sample(t)
 	withMembers := func(n int) exchange {
 		var members strings.Builder
 		for i := range n {

@@ -60,7 +60,7 @@ func TestExpiredWhetherOrNotTTLHasDeletedAnything(t *testing.T) {
 
 func TestTheLargestMessageWorksAndItsPagesExpire(t *testing.T) {
 	w := newWorld(t, echo)
-	r := w.replica(dev.Config{Records: dropRecords})
+	r := w.idle(dev.Config{})
 	text := strings.Repeat("é", 1<<10) + testkit.Noise(task.MaxValueBytes-2<<10)
 	r.send("t-1", text).wantTask(t, false)
 	r.send("t-1", text).wantTask(t, true)
@@ -167,6 +167,6 @@ func TestRequestBudgets(t *testing.T) {
 	costs("a get of a live task", 0, 1, func() { worker.get("waits").wantTask(t, false) })
 
 	worker.Close()
-	api := w.replica(dev.Config{NoWorker: true})
+	api := w.idle(dev.Config{})
 	costs("a new send", 1, 0, func() { api.send("new", "0").wantTask(t, false) })
 }

@@ -19,7 +19,7 @@ import (
 func TestOneKeyOneTaskOnePayment(t *testing.T) {
 	const id, refund = "t-9f2c", "refund 250.00 for order A-1"
 	w := newWorld(t, nil)
-	east, west := w.replica(dev.Config{}), w.replica(dev.Config{NoWorker: true})
+	east, west := w.replica(dev.Config{}), w.idle(dev.Config{})
 	stalled, verdict := stallTheAsker(w)
 
 	// The caller sends, and never sees the reply. Its retry lands on another replica.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
@@ -141,7 +143,13 @@ func TestAStreamClosesWhenItsTaskParks(t *testing.T) {
 }
 
 func TestAStreamEndsCleanlyBeforeTheDeadline(t *testing.T) {
-	r := newWorld(t, nil).replica(dev.Config{NoWorker: true, APITimeout: 3 * time.Second})
+	r := newWorld(t, nil).idle(dev.Config{})
+	r.server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
+		ctx, cancel := context.WithTimeout(req.Context(), 3*time.Second)
+		defer cancel()
+		r.ServeHTTP(w, req.WithContext(ctx))
+	}))
+	defer r.server.Close()
 	mustBeEvents(t, r.listen(t, form10.message(true, "", "k", "go")).rest(), "1:task/submitted")
 }
 
@@ -155,7 +163,7 @@ func (l logLines) Write(p []byte) (int, error) {
 
 func TestAStreamPollsOnlyTheHeadAndStopsWhenItsCallerLeaves(t *testing.T) {
 	w, lines := newWorld(t, nil), make(logLines, 100)
-	r := w.replica(dev.Config{NoWorker: true, Log: slog.New(slog.NewTextHandler(lines, nil))})
+	r := w.idle(dev.Config{Log: slog.New(slog.NewTextHandler(lines, nil))})
 	s := r.listen(t, form10.message(true, "", "k", strings.Repeat("x", 500<<10)))
 	s.next()
 	w.tap.Reset()
@@ -174,7 +182,7 @@ func TestAStreamPollsOnlyTheHeadAndStopsWhenItsCallerLeaves(t *testing.T) {
 func TestAStoreFaultEndsAStreamWithAnError(t *testing.T) {
 	eachForm(t, func(t *testing.T, f form) {
 		w := newWorld(t, nil)
-		s := w.replica(dev.Config{NoWorker: true}).listen(t, f.message(true, "", "k", "go"))
+		s := w.idle(dev.Config{}).listen(t, f.message(true, "", "k", "go"))
 		w.tap.Inject(func(storetest.Request) storetest.Fault { return storetest.Fail("AccessDeniedException") })
 		events := s.rest()
 		if len(events) != 2 || events[1].id != 0 || strings.Contains(events[1].data, "Exception") {

@@ -132,18 +132,18 @@ func newSites(t *testing.T, n int, bank *bank) []*site {
 		refunder.Run = s.run
 		policy := task.DefaultPolicy()
 		policy.MaxAttempts = 1000
-		stack, err := dev.Start(t.Context(), dev.Config{
-			Table: s.table, Registry: s, Agent: refunder, Card: card.Refund(), Policy: policy, Observe: s.observe,
-			Namespace: fmt.Sprint("site-", i), BaseURL: address(i), NoSweep: true,
-			Now: func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) },
+		stack, err := dev.New(dev.Config{
+			Table: s.table, Agent: refunder, Card: card.Refund(), Policy: policy, Observe: s.observe,
+			Namespace: fmt.Sprint("site-", i), BaseURL: address(i),
 		})
 		if err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(stack.Close)
+		stack.Store.Registry, stack.Store.Now = s, func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
 		server.Config.Handler = stack
 		server.Start()
-		s.replica, sites[i] = &replica{Stack: stack, t: t, server: server}, s
+		s.replica, sites[i] = (&replica{Stack: stack, t: t, server: server}).follow(), s
 	}
 	return sites
 }

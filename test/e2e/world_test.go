@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -75,15 +74,24 @@ func (w *world) pay(rw http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(rw, `{"id":"pay_1"}`)
 }
 
-// replica starts a stack on the world's table. Only a test that calls Sweep gets one.
-func (w *world) replica(c dev.Config) *replica {
-	c.Table, c.Agent, c.Card, c.NoSweep, c.Observe = w.table, w.agent, card.Refund(), true, w.observe
-	c.Policy = cmp.Or(c.Policy, task.DefaultPolicy())
-	c.Now = func() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) }
-	stack, err := dev.Start(w.t.Context(), c)
+// replica starts a stack that follows the world's table. Only a test that calls Sweep gets one.
+func (w *world) replica(c dev.Config) *replica { return w.idle(c).follow() }
+
+func (r *replica) follow() *replica {
+	if err := r.Follow(r.t.Context()); err != nil {
+		r.t.Fatal(err)
+	}
+	return r
+}
+
+// idle starts a stack that gets no record of the stream.
+func (w *world) idle(c dev.Config) *replica {
+	c.Table, c.Agent, c.Card, c.Observe = w.table, w.agent, card.Refund(), w.observe
+	stack, err := dev.New(c)
 	if err != nil {
 		w.t.Fatal(err)
 	}
+	stack.Store.Now = func() time.Time { return time.Now().Add(time.Duration(w.skew.Load())) }
 	server := httptest.NewServer(stack)
 	w.t.Cleanup(func() {
 		stack.Close()

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/aws/aws-lambda-go/events"
-	"github.com/google/uuid"
 
 	"github.com/onceward/onceward/internal/dev"
+	"github.com/onceward/onceward/internal/lambda"
 	"github.com/onceward/onceward/internal/store"
 	"github.com/onceward/onceward/internal/testkit"
 )
@@ -67,15 +67,21 @@ func (s *Stack) connectQueue(t *testkit.Template, e testkit.Event, p *pool) erro
 		VisibilityTimeout int
 		RedrivePolicy     struct{ MaxReceiveCount int }
 	}](t, id)
-	s.queues[id] = &queue{
-		arn: e.Properties.Queue, invoke: p.batch, batchSize: e.Properties.BatchSize, maxReceives: settings.RedrivePolicy.MaxReceiveCount,
-		visibility: time.Duration(settings.VisibilityTimeout) * time.Second,
-		slots:      make(chan struct{}, e.Properties.ScalingConfig.MaximumConcurrency),
-	}
+	q := dev.NewQueue(dev.QueueSource{
+		Name: id, BatchSize: e.Properties.BatchSize, Concurrency: e.Properties.ScalingConfig.MaximumConcurrency, Log: s.config.Log,
+		MaxReceives: settings.RedrivePolicy.MaxReceiveCount, Visibility: time.Duration(settings.VisibilityTimeout) * time.Second,
+		Invoke: func(ctx context.Context, event json.RawMessage) (lambda.BatchReply, error) {
+			reply, err := p.batch(ctx, event)
+			s.complain("a batch of messages failed", err)
+			return reply, err
+		},
+	})
+	s.queues[id] = q
+	s.running.Go(func() { q.Run(s.ctx) })
 	return err
 }
 
-// pump moves what the functions send to SQS into the queues, and from there into invocations.
+// pump moves what the functions send to SQS into the queues.
 func (s *Stack) pump() {
 	for store.Sleep(s.ctx, queuePoll) == nil {
 		for _, m := range s.sqs.Take() {
@@ -84,10 +90,7 @@ func (s *Stack) pump() {
 				s.complain("a message was dropped", fmt.Errorf("no function takes from the queue %q", m.Queue))
 				continue
 			}
-			q.add(message{id: uuid.NewString(), body: m.Body, visibleAt: time.Now().Add(time.Duration(m.DelaySeconds) * time.Second)})
-		}
-		for _, q := range s.queues {
-			q.dispatch(s.ctx, &s.running, func(err error) { s.complain("a batch of messages failed", err) })
+			s.complain("a message was dropped", q.Add(m.Body, time.Duration(m.DelaySeconds)*time.Second))
 		}
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 
@@ -54,8 +53,8 @@ type Stack struct {
 
 	config Config
 	routes []testkit.Route
-	pools  map[string]*pool  // by logical ID
-	queues map[string]*queue // by logical ID
+	pools  map[string]*pool      // by logical ID
+	queues map[string]*dev.Queue // by logical ID
 	sweep  func(context.Context) error
 	api    *httptest.Server
 	sqs    *testkit.SQS
@@ -72,7 +71,7 @@ func Start(ctx context.Context, c Config) (*Stack, error) {
 		return nil, err
 	}
 	c.Log = cmp.Or(c.Log, slog.New(slog.DiscardHandler))
-	s := &Stack{config: c, pools: map[string]*pool{}, queues: map[string]*queue{}}
+	s := &Stack{config: c, pools: map[string]*pool{}, queues: map[string]*dev.Queue{}}
 	if s.routes, err = template.Routes(); err != nil {
 		return nil, err
 	}
@@ -137,7 +136,7 @@ func (s *Stack) Busy(id string) []*Instance {
 // Backlog counts the wake-ups that wait for an instance.
 func (s *Stack) Backlog() (n int) {
 	for _, q := range s.queues {
-		n += q.visible(time.Now())
+		n += q.Backlog()
 	}
 	return n
 }

@@ -78,30 +78,33 @@ func (s *stage) open(ctx context.Context, c cast) error {
 
 	s.freezer = newFreezer(c.registry(table.Registry), s.seen)
 	config := dev.Config{
-		Table: table, Registry: s.freezer, Agent: refunder, Card: card.Refund(), Policy: task.DefaultPolicy(), WebhookSecret: secret,
-		Observe: s.observe, NoSweep: true, Now: func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) },
+		Table: table, Agent: refunder, Card: card.Refund(), Policy: task.DefaultPolicy(), WebhookSecret: secret,
+		Observe: s.observe,
 	}
 	config.Policy.Retention, config.Policy.RetryBase = c.retention, 50*time.Millisecond
 	config.Agent.Run = func(ctx context.Context, t agent.Task) error {
 		s.seen.add(runs, t.ID)
 		return refunder.Run(ctx, t)
 	}
-	if s.east, err = s.start(ctx, config); err != nil {
+	if s.east, err = s.start(config); err != nil {
 		return err
 	}
-	config.NoWorker = true
-	if s.west, err = s.start(ctx, config); err != nil {
+	if err := s.east.Follow(ctx); err != nil {
+		return err
+	}
+	if s.west, err = s.start(config); err != nil {
 		return err
 	}
 	s.lossyURL, err = s.serve(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { loseReply(s.east, r) }))
 	return err
 }
 
-func (s *stage) start(ctx context.Context, config dev.Config) (replica, error) {
-	stack, err := dev.Start(ctx, config)
+func (s *stage) start(config dev.Config) (replica, error) {
+	stack, err := dev.New(config)
 	if err != nil {
 		return replica{}, err
 	}
+	stack.Store.Registry, stack.Store.Now = s.freezer, func() time.Time { return time.Now().Add(time.Duration(s.skew.Load())) }
 	s.closers = append(s.closers, func() error { stack.Close(); return nil })
 	url, err := s.serve(stack)
 	return replica{stack, url}, err
