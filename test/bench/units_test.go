@@ -76,6 +76,12 @@ func billTask(t testing.TB) (b bill) {
 		return take(part)
 	}
 
+	// Each process reads the table's settings once, whatever number of tasks it serves.
+	call("first call", &getEvent, "TASK_UNKNOWN")
+	_, err := worker(t.Context(), json.RawMessage(`{"Records":[]}`))
+	p.check(err)
+	take("first call of the worker")
+
 	b.Send = call("send", &sendEvent, `"replayed":false`)
 	b.DuplicateLive = call("duplicate", &sendEvent, `"replayed":true`)
 	b.GetLive = call("get", &getEvent, "TASK_STATE_SUBMITTED")
