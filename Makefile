@@ -1,7 +1,5 @@
 # TESTFLAGS go to `go test`, as in: make test TESTFLAGS='-race -run Replay'
 TESTFLAGS ?=
-# A regular expression for the packages that are tested without -race, even if TESTFLAGS has it.
-WITHOUT_RACE ?= ^none
 GOLANGCI_LINT ?= go run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 # What `make dist` builds, and where, as in: make dist PLATFORMS=linux/amd64
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
@@ -12,18 +10,10 @@ MODULES = $(patsubst %/go.mod,%,$(shell find . \( -name '.?*' -o -name testdata 
 # Runs a command in every module, and fails at the end if it failed in any.
 in-modules = status=0; for module in $(MODULES); do (cd "$$module" && $(1)) || status=1; done; exit $$status
 
-.PHONY: test test-modules vet lint dist check-outside
+.PHONY: test vet lint dist check-outside
 
-# All tests share one DynamoDB Local: the one at ONCEWARD_TEST_DYNAMODB, or else one started for this run.
 test:
-	@go run ./test/with $(MAKE) --no-print-directory test-modules
-
-# Tests the packages that `grep $(1)` selects, with the flags $(2). The race detector needs cgo.
-go-test = printf '%s\n' $$packages | grep $(1) '$(WITHOUT_RACE)' | xargs -r env $(if $(filter -race,$(2)),CGO_ENABLED=1) go test $(2)
-
-test-modules: MODULES := $(filter-out ./test/bench/temporal,$(MODULES))
-test-modules:
-	@$(call in-modules,packages=$$(go list ./...) && $(call go-test,-Ev,$(TESTFLAGS)) && $(call go-test,-E,$(filter-out -race,$(TESTFLAGS))))
+	@go run ./test/all $(TESTFLAGS)
 
 vet:
 	$(call in-modules,go build -o /dev/null ./... && go vet ./... && go mod tidy -diff)
