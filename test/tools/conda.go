@@ -12,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 )
 
@@ -43,7 +44,10 @@ func providePrograms(ctx context.Context) error {
 			return err
 		}
 		args := []string{"create", "--yes", "--root-prefix", filepath.Join(filepath.Dir(dir), "conda"), "--prefix", dir, "--override-channels", "--channel", "conda-forge"}
-		return quietly(exec.CommandContext(ctx, mamba, append(args, missing...)...))
+		if err := quietly(exec.CommandContext(ctx, mamba, append(args, missing...)...)); err != nil || !slices.Contains(missing, "bash") {
+			return err
+		}
+		return os.Symlink("bash", filepath.Join(dir, "bin", "sh"))
 	})
 	if err != nil {
 		return fmt.Errorf("install %s: %w", strings.Join(missing, ", "), err)
