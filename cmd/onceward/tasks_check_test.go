@@ -125,9 +125,10 @@ func TestCheckReachesTheDataOfAnyDev(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, "operator.json"), fmt.Appendf(nil, `{"url":%q}`, newEndpoint(t).url), 0o600); err != nil {
 			t.Fatal(err)
 		}
+		o.run(1, "copy the tasks in", "check", "--release", "pay-refund")
+		_ = dev.stop(syscall.SIGKILL)
 		o.run(4, "0 fit, 1 would diverge", "check", "--release", "pay-refund")
 
-		_ = dev.stop(syscall.SIGKILL)
 		if err := os.WriteFile(filepath.Join(dir, "registry.db"), []byte(strings.Repeat("not a registry", 10_000)), 0o600); err != nil {
 			t.Fatal(err)
 		}

@@ -9,7 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"time"
+	"sync"
 
 	"github.com/aws/aws-sdk-go-v2/service/dynamodb"
 	"github.com/aws/smithy-go/middleware"
@@ -31,7 +31,15 @@ func (d deployment) read(ctx context.Context, work func(operator.Direct, *dynamo
 	if err != nil {
 		return err
 	}
-	address, err := runningDev(ctx, d.data)
+	ctx, cancel := context.WithTimeout(ctx, dataWait)
+	defer cancel()
+	lock, address, err := lockOrFindDev(ctx, d.data)
+	release := sync.OnceFunc(func() {
+		if lock != nil {
+			_ = lock.Close() // nothing was written under it
+		}
+	})
+	defer release()
 	switch {
 	case err != nil:
 		return err
@@ -53,6 +61,7 @@ func (d deployment) read(ctx context.Context, work func(operator.Direct, *dynamo
 	if err := copyRegistry(ctx, d.data, address, path); err != nil {
 		return fmt.Errorf("copy the tasks in %s: %w", d.data, err)
 	}
+	release()
 	file, err := embedded.Open(path, embedded.Options{NoSync: true})
 	if err != nil {
 		return fmt.Errorf("read a copy of the tasks in %s: %w", d.data, err)
@@ -77,64 +86,35 @@ func refuseWrites(stack *middleware.Stack) error {
 	return fmt.Errorf("%s was not sent, because tasks check only reads: have NewAgent skip its setup when Dev.Check is set", stack.ID())
 }
 
-// runningDev returns the address of the dev that runs on dir. It is zero if none does.
-func runningDev(ctx context.Context, dir string) (adminAddress, error) {
-	ctx, cancel := context.WithTimeout(ctx, dataWait)
-	defer cancel()
-	lock, address, err := lockOrFindDev(ctx, dir)
-	if lock != nil {
-		err = lock.Close()
-	}
-	return address, err
-}
-
-// copyRegistry asks a running dev for the copy, since only it can make one however busy it is. If there is none, or it
-// gives none, the file itself is copied between two writes.
+// copyRegistry asks the dev that runs on dir for a copy. If none runs, the caller holds the lock, so the file stands still.
 func copyRegistry(ctx context.Context, dir string, dev adminAddress, path string) error {
-	ctx, cancel := context.WithTimeout(ctx, dataWait)
-	defer cancel()
-	if dev.URL != "" && fillFile(path, func(w io.Writer) error { return fetchCopy(ctx, dev, w) }) == nil {
-		return nil
-	}
-	for {
-		err := fillFile(path, func(w io.Writer) error {
-			file, err := os.Open(filepath.Clean(filepath.Join(dir, registryFile)))
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			return embedded.CopyFile(w, file)
-		})
-		if !errors.Is(err, embedded.ErrMoved) {
-			return err
-		}
-		if store.Sleep(ctx, 10*time.Millisecond) != nil {
-			return fmt.Errorf("%w: stop dev, and try again", err)
-		}
-	}
-}
-
-func fillFile(path string, fill func(io.Writer) error) error {
-	file, err := os.Create(filepath.Clean(path))
+	from, err := openRegistry(ctx, dir, dev)
 	if err != nil {
 		return err
 	}
-	return errors.Join(fill(file), file.Close())
+	defer from.Close()
+	to, err := os.Create(filepath.Clean(path))
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(to, from)
+	return errors.Join(err, to.Close())
 }
 
-func fetchCopy(ctx context.Context, dev adminAddress, w io.Writer) error {
+func openRegistry(ctx context.Context, dir string, dev adminAddress) (io.ReadCloser, error) {
+	if dev.URL == "" {
+		return os.Open(filepath.Clean(filepath.Join(dir, registryFile)))
+	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodGet, dev.URL+copyPath, nil)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	resp, err := dev.client().Do(req)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer resp.Body.Close()
 	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("dev answered %s", resp.Status)
+		return nil, errors.Join(fmt.Errorf("dev answered %s: stop it, and try again", resp.Status), resp.Body.Close())
 	}
-	_, err = io.Copy(w, resp.Body)
-	return err
+	return resp.Body, nil
 }

@@ -27,7 +27,7 @@ type Doubt struct {
 // Doubts yields the keys of all calls in the store that are in doubt, in no set order. It ends after an error.
 // It never scans a table.
 //
-// A doubt that release 334ba21 stored does not say whose it is until a call meets it. Before that a table does not list
+// A doubt that the first release stored does not say whose it is until a call meets it. Before that a table does not list
 // it, and a file lists it with no Name, Namespace, Caller or Downstream.
 func (s *Store) Doubts(ctx context.Context) iter.Seq2[Doubt, error] {
 	return func(yield func(Doubt, error) bool) {
