@@ -18,7 +18,7 @@ const (
 
 // paced asks the issuer for each document at most once in refetchEvery, and repeats the answer in between,
 // a failure included. go-oidc fetches the keys anew for every token that they do not verify, so without
-// this any stranger could have the issuer throttle the deployment.
+// this any unauthenticated client could have the issuer throttle the deployment.
 type paced struct {
 	next http.RoundTripper
 	now  func() time.Time

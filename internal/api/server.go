@@ -129,7 +129,7 @@ func (c *call) wrongVerb(allowed ...string) error {
 		strings.Join(allowed, " and "), c.baseURL(c.r))
 }
 
-// authenticate comes before the body is read, so that a stranger costs no memory.
+// authenticate comes before the body is read, so that a request without credentials costs no memory.
 func (c *call) authenticate() error {
 	if c.Auth == nil {
 		return errors.New("no authenticator is configured")

@@ -26,7 +26,7 @@ func (s *Service) Next(ctx context.Context, rec *store.Record, after int64) erro
 	return s.poll(ctx, rec, func() bool { return rec.Seq > after })
 }
 
-// poll reads only the head, and pages once each as they appear. It rides out a few faults in a row.
+// poll reads only the head, and pages once each as they appear. It tolerates a few faults in a row.
 func (s *Service) poll(ctx context.Context, rec *store.Record, done func() bool) error {
 	const maxFaults = 5
 	var changed <-chan struct{}

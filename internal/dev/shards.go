@@ -49,7 +49,7 @@ type shard struct {
 	ended    bool
 }
 
-// start skips the stream's past, which can be a day long. The first sweep finds what that past still owes.
+// start skips the stream's past, which can be a day long. The first sweep finds the work from it that is still due.
 func (f *shardFeed) start(ctx context.Context) error {
 	err := f.discover(ctx)
 	for id, s := range f.shards {

@@ -43,7 +43,7 @@ func (s StreamSource) Take(ctx context.Context, records []events.DynamoDBEventRe
 }
 
 // deliverRecords starts again from the first record that failed, and halves a batch that fails whole.
-// A record that keeps failing is given up alone: the sweep finds what its task is owed.
+// A record that keeps failing is given up alone: the sweep finds the work that is due on its task.
 func (s StreamSource) deliverRecords(ctx context.Context, batch []events.DynamoDBEventRecord) {
 	for retries := 0; len(batch) > 0 && ctx.Err() == nil; {
 		done, err := s.invokeWithRecords(ctx, batch)

@@ -28,7 +28,7 @@ const (
 	seeLogs = "See the functions' logs, and whatever stands in front of the API."
 )
 
-// request is one that package remote does not make: to a chosen route, or with chosen bytes.
+// request is one that wire.Conn does not make: to a chosen route, or with chosen bytes.
 type request struct {
 	verb, path string
 	body       []byte
@@ -72,7 +72,7 @@ func (r *run) do(ctx context.Context, as VerifyCredentials, q request) (response
 	return response{resp.StatusCode, resp.Header, body}, err
 }
 
-// failure returns the response as package remote would have, for a request that cannot succeed.
+// failure returns the response as wire.Conn would have, for a request that cannot succeed.
 func (p response) failure() error {
 	e := &wire.HTTPError{Status: p.status}
 	var envelope struct{ Error json.RawMessage }

@@ -7,7 +7,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// maxTailBytes is how much of the journal rides in the head. Every write pays for the whole head, and
+// maxTailBytes is how much of the journal is stored in the head. Every write pays for the whole head, and
 // moving the tail to a page takes a transaction; this keeps the sum low and the head within one read unit.
 const maxTailBytes = 3 << 10
 

@@ -10,7 +10,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// The table's settings are the head of the task of no caller and no ID. It is in no index and owes nothing, and every role
+// The table's settings are the head of the task of no caller and no ID. It is in no index and has nothing due, and every role
 // that reads or writes tasks can reach it.
 
 // Settings reads what the table remembers. The version is zero if it remembers nothing.

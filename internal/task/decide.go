@@ -55,7 +55,7 @@ type decision struct {
 	now    Time
 	policy Policy
 	// worked is set by a command that has used up a wake-up for the run queue, and so needs another for
-	// whatever is still owed.
+	// whatever is still due.
 	worked bool
 }
 

@@ -10,7 +10,7 @@ type Cursor struct {
 	Number int `cbor:"1,keyasint" json:"number"`
 	// Delivered is the seq of the last event that the receiver is known to have taken.
 	Delivered int64 `cbor:"2,keyasint,omitempty" json:"delivered"`
-	// DueAt is when the next event is owed. It is zero if there is none, or the subscription has stopped.
+	// DueAt is when the next event is due. It is zero if there is none, or the subscription has stopped.
 	DueAt Time `cbor:"3,keyasint,omitempty" json:"dueAt,omitempty"`
 	// Failures counts the attempts in a row that failed, the first of them at FailingSince.
 	Failures     int  `cbor:"4,keyasint,omitempty" json:"failures,omitempty"`
@@ -141,7 +141,7 @@ func (d *decision) receive(c *Cursor, r Receipt, jitter Nonce) {
 	}
 }
 
-// Redeliver makes a task's subscriptions owed their events again, until the task expires.
+// Redeliver makes a task's events due for its subscriptions again. It works until the task expires.
 type Redeliver struct {
 	By Actor
 	// ID names one subscription. Empty means all.

@@ -5,11 +5,11 @@ import (
 	"time"
 )
 
-// Due holds the times from which a task needs each kind of attention. Zero means that none is owed.
+// Due holds the times from which a task needs each kind of attention. Zero means that none is due.
 type Due struct {
-	// Run is owed to the worker: a run, a timer, link work, or tidying up after the task has ended.
+	// Run is for the worker: a run, a timer, link work, or tidying up after the task has ended.
 	Run Time
-	// Deliver is owed to the webhook function.
+	// Deliver is for the webhook function.
 	Deliver Time
 }
 
@@ -57,7 +57,7 @@ func (d *decision) recordDue() {
 	}
 }
 
-// retain starts retention once the task has ended and nothing is owed to anyone.
+// retain starts retention once the task has ended and nothing is due.
 func (d *decision) retain() {
 	h := &d.Head
 	if h.Retained() || !h.State.Ended() || h.Parked != nil || h.Owed().Next() != 0 {

@@ -38,7 +38,7 @@ type Head struct {
 	Pages int   `cbor:"8,keyasint,omitempty"`
 	Used  Usage `cbor:"9,keyasint"`
 
-	// RunAt is when a run is owed, if no run holds the lease.
+	// RunAt is when a run is due, if no run holds the lease.
 	RunAt Time  `cbor:"10,keyasint,omitempty"`
 	Lease Lease `cbor:"11,keyasint,omitzero"`
 	// Attempts counts claims since the last progress.

@@ -96,7 +96,7 @@ func (c LinkWorkDone) decide(d *decision) error {
 	d.Write, d.worked = true, true
 	x.Told, x.Rounds = max(x.Told, c.Told), x.Rounds+1
 	if x.Raised != c.Raised {
-		return nil // the round missed something, and what is owed stays owed
+		return nil // the round missed something, and the work stays due
 	}
 	if c.Fault == nil {
 		*x = LinkWork{At: Earliest(c.Next, c.PollAt), Raised: x.Raised, Rounds: x.Rounds, PollAt: c.PollAt, Told: x.Told}

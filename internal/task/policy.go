@@ -14,7 +14,7 @@ type Policy struct {
 	// fences healthy runs; too long, and a crashed run's task waits.
 	Lease time.Duration
 	// MaxAttempts is how many runs may pass without progress before the task parks. Default 20, which with
-	// the default backoff rides out about two hours. Too low parks on a blip; too high hides an outage.
+	// the default backoff takes about two hours. Too low parks on a blip; too high hides an outage.
 	MaxAttempts int
 	// RetryBase is the first backoff of runs and deliveries. Default 1 s. It doubles up to MaxBackoff.
 	RetryBase time.Duration

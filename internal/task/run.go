@@ -86,7 +86,7 @@ type Ending struct {
 	Parts []Part
 	// Step is the step that ended the run, if any.
 	Step StepID
-	// At is when the next run is owed. For a Pause, zero means that only a message can cause one.
+	// At is when the next run is due. For a Pause, zero means that only a message can cause one.
 	// For a Retry it is a lower bound.
 	At Time
 	// Fault is the evidence of a Retry or Park.

@@ -36,7 +36,7 @@ func (id StepID) String() string {
 	return fmt.Sprintf("%s %q", id.Kind, id.Name)
 }
 
-// InputDigest is half a Digest. It only tells one task's calls of one effect apart, and rides in the head.
+// InputDigest is half a Digest. It only tells one task's calls of one effect apart, and is stored in the head.
 type InputDigest [16]byte
 
 // Step is the recorded outcome of a step: a result or a failure.

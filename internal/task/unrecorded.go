@@ -3,7 +3,7 @@ package task
 import "slices"
 
 // UnrecordedEffects is what a head knows of effects that may have been sent and have no intent. A restore of the table forgets
-// intents, and the first release wrote none for keyed effects. The zero value says that there are none.
+// intents, and release 334ba21 wrote none for keyed effects. The zero value says that there are none.
 type UnrecordedEffects struct {
 	// Since is the claim time of the oldest run that may have left a keyed effect unrecorded.
 	Since Time `cbor:"1,keyasint,omitempty"`

@@ -93,7 +93,7 @@ func LastFault(rec *store.Record) (fault task.Fault) {
 	return fault
 }
 
-// Drain gives every task what it is owed, moving the clock as far as needed but by no more than limit.
+// Drain does all the work that is due, moving the clock as far as needed but by no more than limit.
 func (r *Rig) Drain(limit time.Duration) {
 	r.T.Helper()
 	ctx, end := r.T.Context(), r.Store.Time().Add(limit)

@@ -38,7 +38,7 @@ type Failure struct {
 	RetryAfter time.Duration
 }
 
-// Deliverer does what a task is owed on the delivery queue. It is safe for concurrent use.
+// Deliverer posts the events that are due for a task. It is safe for concurrent use.
 type Deliverer struct {
 	Store *store.Store
 	// Post makes one attempt, within a time limit of its own, and returns nil if the receiver took the event.

@@ -7,7 +7,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// Progress tells the caller how the work is going. It does not wait for the store: the message rides with
+// Progress tells the caller how the work is going. It does not wait for the store: the message is stored with
 // the next step's record, or is written within 200 ms. A later run does not say it again.
 //
 // It is the one call that may be made inside a step, and is then repeated if that step is.

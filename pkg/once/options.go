@@ -14,7 +14,8 @@ const Forever = 100 * 365 * 24 * time.Hour
 // Options tune a call. With the zero value, work that may have happened never runs again.
 type Options struct {
 	// Namespace separates deployments that share a table or a downstream account, such as staging and
-	// production. Changing it makes every key new.
+	// production. Without it they send the same downstream key for the same name, caller and key, even from
+	// separate stores. Changing it makes every key new.
 	Namespace string
 
 	// KeyTTL is how long the service promises to remember a downstream key. Work that may have happened runs

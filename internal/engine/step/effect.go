@@ -184,7 +184,7 @@ func (c *effectCall) intent(deadline task.Time) *task.Intent {
 
 // conclude records the effect's outcome.
 //
-// That of a keyed effect rides with the run's next write, so that with its intent it costs one write and not two. The
+// That of a keyed effect is stored with the run's next write, so that with its intent it costs one write and not two. The
 // agent has it a moment before the table does. That is safe: no effect is sent and nothing is stored without
 // it, and if the run dies first, the intent is still open and the key fetches the outcome again. The outcome of such a
 // repeat is stored at once, or an agent that always dies right after the effect would send it on every attempt.

@@ -1,5 +1,5 @@
 // Package step is the inside of one run: it answers an agent's calls from the journal where it can, and
-// carries them out and records them where it cannot. pkg/agent is its typed face.
+// carries them out and records them where it cannot. Agents call it through pkg/agent, which adds the types.
 package step
 
 import (
@@ -28,7 +28,7 @@ type Config struct {
 	Changes Changes
 	// Grace replaces DefaultGrace unless it is zero.
 	Grace time.Duration
-	// FlushDelay replaces the usual wait for a commit to ride with, unless it is zero.
+	// FlushDelay replaces flushDelay unless it is zero.
 	FlushDelay time.Duration
 	// Dry makes a run that only replays: it runs no step's function, writes nothing, and ends with Verdict.
 	Dry bool

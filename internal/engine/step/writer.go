@@ -12,7 +12,7 @@ import (
 	"github.com/onceward/onceward/internal/task"
 )
 
-// flushDelay is how long progress, artifacts and the outcomes of keyed effects wait for a commit to ride with.
+// flushDelay is how long progress, artifacts and the outcomes of keyed effects wait to share another commit.
 const flushDelay = 150 * time.Millisecond
 
 // write is one commit. Whatever is pending goes in front of it.

@@ -168,7 +168,7 @@ func (t *trial) play(ctx context.Context) (err error) {
 	return nil
 }
 
-// drive does what the tasks are owed, one turn at a time, until there is nothing more.
+// drive does the work that is due, one turn at a time, until there is nothing more.
 func (t *trial) drive(ctx context.Context) error {
 	for range maxTurns {
 		if err := errors.Join(ctx.Err(), t.refresh(ctx)); err != nil {

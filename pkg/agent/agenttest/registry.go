@@ -23,7 +23,7 @@ func (r isolated) stored(key task.Key) task.Key {
 func (r isolated) write(w store.Write, apply func(store.Write) error) error {
 	key := w.Head.Key
 	w.Head.Key = r.stored(key)
-	// Nothing here is owed to a worker that might watch the same table.
+	// Nothing here is due for a worker that might watch the same table.
 	w.Head.Wake, w.Head.DueAt = task.Due{}, 0
 	if w.Atomic != nil && r.t.Registry == nil {
 		w.Atomic = nil

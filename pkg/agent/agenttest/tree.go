@@ -128,13 +128,13 @@ func (t *trial) nameOf(p *peer, rec *store.Record) string {
 	return ""
 }
 
-// turn is something that is owed from a time on. With no time, nothing is.
+// turn is work that is due from a time on. With no time, nothing is.
 type turn struct {
 	at   task.Time
 	take func(context.Context) error
 }
 
-// nextTurn returns what has been owed for longest. A task's link work goes before its run even when it is younger,
+// nextTurn returns what has been due for longest. A task's link work goes before its run even when it is younger,
 // so that no wake-up has both to do.
 func (t *trial) nextTurn() (next turn) {
 	consider := func(c turn) {
