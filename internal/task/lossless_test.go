@@ -44,16 +44,16 @@ func TestWhatJSONLosesIsNamed(t *testing.T) {
 		Cents int
 	}
 	for want, v := range map[string]any{
-		"money.cents is unexported":      money{100},
-		"[]task.money: task.mon": []money{{}},
-		"errorString.s":                  map[string]any{"a": []any{errors.New("x")}},
+		"money.cents is unexported":  money{100},
+		"[]task.money: task.mon":     []money{{}},
+		"errorString.s":              map[string]any{"a": []any{errors.New("x")}},
 		"payer.ID and task.payee.ID": transfer{},
 		"payer.ID and task.shadow":   &shadow{},
-		"dated.Cents is left out":        dated{},
-		"payer.ID: a string is not":      payer{"\xff"},
-		"a key of a map[string]int":      map[string]int{"\xff": 1},
-		"message.unknownFields":          &message{unknownFields: []byte{1}},
-		"big.Int.neg":                    map[string]big.Int{"a": *big.NewInt(1)}, // its method needs an address
+		"dated.Cents is left out":    dated{},
+		"payer.ID: a string is not":  payer{"\xff"},
+		"a key of a map[string]int":  map[string]int{"\xff": 1},
+		"message.unknownFields":      &message{unknownFields: []byte{1}},
+		"big.Int.neg":                map[string]big.Int{"a": *big.NewInt(1)}, // its method needs an address
 	} {
 		if err := CheckLossless(v); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%T: got %v, want %q", v, err, want)
