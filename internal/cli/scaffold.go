@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// This part of the package writes a new module with an agent of its own. What such a module has in common with this
+// This file writes a new module with an agent of its own. What such a module has in common with this
 // repository comes from the repository's own files, and the rest from the directory project.
 
 // The suffix .in keeps Go's tools and git from taking these files for this repository's.

@@ -121,8 +121,8 @@ func (f *family) child(i int) *store.Record {
 func TestEventsComeInTheOrderOfArrivalAndAWaitingParentDoesNotRun(t *testing.T) {
 	f := newFamily(t, "sleep 3h", "sleep 1h", "sleep 2h")
 	f.Drain(time.Minute)
-	if rec := f.Task(); f.runs != 1 || rec.Owed().Next() != 0 || rec.State != task.Working {
-		t.Errorf("%d runs; the waiting parent is %s and owed %+v", f.runs, rec.State, rec.Owed())
+	if rec := f.Task(); f.runs != 1 || rec.Due().Next() != 0 || rec.State != task.Working {
+		t.Errorf("%d runs; the waiting parent is %s and owed %+v", f.runs, rec.State, rec.Due())
 	}
 	f.Drain(day)
 	f.wantHeard("job/1 completed sleep 1h", "job/2 completed sleep 2h", "job/0 completed sleep 3h")

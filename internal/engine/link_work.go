@@ -58,7 +58,7 @@ func (e *Engine) DoLinkWork(ctx context.Context, rec *store.Record) error {
 			return nil
 		})
 	}
-	if r.from.OwesParent() {
+	if r.from.MustReport() {
 		start("", r.report)
 	}
 	for _, link := range r.from.Links() {

@@ -28,7 +28,7 @@ func (e *Engine) Wake(ctx context.Context, key task.Key) error {
 	if due, err := e.Store.Await(ctx, rec.Unattended(e.Store.Time()).Run); !due {
 		return err
 	}
-	switch links, run := rec.LinkWork.At, rec.RunOwed(); {
+	switch links, run := rec.LinkWork.At, rec.RunDue(); {
 	case rec.Retention.TidyAt != 0:
 		return e.tidy(ctx, rec)
 	case links == 0 || links > e.Store.Time():
@@ -58,7 +58,7 @@ func (e *Engine) claim(ctx context.Context, rec *store.Record) error {
 	if err == nil {
 		_, err = e.Store.Apply(telemetry.ResumeTrace(ctx, rec.Trace()), rec, task.Claim{Run: id, Agent: e.version()})
 	}
-	if errors.Is(err, task.ErrNotOwed) || task.CauseOf(err) == task.Expired {
+	if errors.Is(err, task.ErrNotDue) || task.CauseOf(err) == task.Expired {
 		return nil
 	}
 	if err != nil || !rec.HeldBy(id) {

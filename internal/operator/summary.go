@@ -32,7 +32,7 @@ func doing(h *task.Head, now task.Time) string {
 		return "expired"
 	case h.Parked != nil:
 		return "parked"
-	case h.State.Ended() && h.Owed().Deliver != 0:
+	case h.State.Ended() && h.Due().Deliver != 0:
 		return "delivering webhooks"
 	case h.State.Ended():
 		return ""

@@ -150,9 +150,9 @@ func (s *Store) write(ctx context.Context, rec *Record, change *task.Change, ato
 const earlyWake = 2 * time.Second
 
 // Await reports whether work is due, and waits for work that is about to be.
-func (s *Store) Await(ctx context.Context, owed task.Time) (due bool, err error) {
-	wait := owed.Sub(s.Time())
-	if owed == 0 || wait > earlyWake {
+func (s *Store) Await(ctx context.Context, at task.Time) (due bool, err error) {
+	wait := at.Sub(s.Time())
+	if at == 0 || wait > earlyWake {
 		return false, nil
 	}
 	if wait > 0 {

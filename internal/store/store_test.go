@@ -81,8 +81,8 @@ func TestTombstoneHoldsNoContentAndEverythingElseExpires(t *testing.T) {
 	if ended.Retention.TidyAt == 0 {
 		t.Fatal("earlier pages are not owed their TTL")
 	}
-	if tidied := r.Wake(); tidied.Owed().Next() != 0 || last.Head.DueAt != 0 {
-		t.Errorf("after tidying the task is owed %+v and due at %s", tidied.Owed(), last.Head.DueAt)
+	if tidied := r.Wake(); tidied.Due().Next() != 0 || last.Head.DueAt != 0 {
+		t.Errorf("after tidying the task is owed %+v and due at %s", tidied.Due(), last.Head.DueAt)
 	}
 	if bytes.Contains(last.Head.Body, []byte(secret)) || len(last.Head.Body) > 300 || last.Head.Listing != nil {
 		t.Errorf("the tombstone is listed or holds content: %q", last.Head.Body)

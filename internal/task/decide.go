@@ -78,7 +78,7 @@ func (d *decision) add(e Entry) {
 		// Replicas' clocks differ, and a status must not seem older than the one before it.
 		e.At = max(e.At, h.StatusAt)
 		h.State, h.StatusAt = e.Status.State, e.At
-		if h.OwesParent() {
+		if h.MustReport() {
 			d.raise(d.now)
 		}
 	case e.Step != nil:

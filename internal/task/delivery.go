@@ -47,8 +47,8 @@ func (d *decision) oweEvent() {
 	}
 }
 
-// deliveryOwed returns zero while a deliverer's lease holds at now.
-func (h *Head) deliveryOwed(now Time) (at Time) {
+// deliveryDue returns zero while a deliverer's lease holds at now.
+func (h *Head) deliveryDue(now Time) (at Time) {
 	if until := h.Deliverer.Until; until > now {
 		return 0
 	} else if until != 0 {
@@ -71,8 +71,8 @@ func (c ClaimDeliveries) decide(d *decision) error {
 	if h.DeliveredBy(c.Run) {
 		return nil
 	}
-	if at := h.deliveryOwed(d.now); at == 0 || at > d.now {
-		return ErrNotOwed
+	if at := h.deliveryDue(d.now); at == 0 || at > d.now {
+		return ErrNotDue
 	}
 	d.Write, h.Deliverer = true, Lease{Run: c.Run, Until: d.now.Add(d.policy.Lease)}
 	if h.CheckLive(d.now) != nil {

@@ -16,21 +16,21 @@ type Due struct {
 // Next returns the earlier of the two times.
 func (d Due) Next() Time { return Earliest(d.Run, d.Deliver) }
 
-// Owed derives the task's due work from its state, so no write can change one without the other.
+// Due derives the task's due work from its state, so no write can change one without the other.
 // It counts the end of a lease, since the task needs a run if the holder dies.
-func (h *Head) Owed() Due { return h.Unattended(math.MaxInt64) }
+func (h *Head) Due() Due { return h.Unattended(math.MaxInt64) }
 
 // Unattended returns the due work that nobody is doing: it leaves out the leases that still hold at now.
 func (h *Head) Unattended(now Time) Due {
-	due := Due{Run: Earliest(h.LinkWork.At, h.Retention.TidyAt), Deliver: h.deliveryOwed(now)}
+	due := Due{Run: Earliest(h.LinkWork.At, h.Retention.TidyAt), Deliver: h.deliveryDue(now)}
 	if h.Lease.Until <= now {
-		due.Run = Earliest(due.Run, h.RunOwed())
+		due.Run = Earliest(due.Run, h.RunDue())
 	}
 	return due
 }
 
-// RunOwed returns the time from which the task can be claimed, or zero.
-func (h *Head) RunOwed() Time {
+// RunDue returns the time from which the task can be claimed, or zero.
+func (h *Head) RunDue() Time {
 	if h.leased() {
 		return h.Lease.Until
 	}
@@ -48,19 +48,19 @@ func (d *decision) recordDue() {
 	if after.Deliver != before.Deliver {
 		d.Wake.Deliver = after.Deliver
 	}
-	switch owed := h.Owed(); {
-	case owed == was.Owed() && after == before && !d.worked:
-	case owed != after:
-		h.SweepAt, h.Sweeps = Earliest(h.SweepAt, owed.Next()), 0
+	switch due := h.Due(); {
+	case due == was.Due() && after == before && !d.worked:
+	case due != after:
+		h.SweepAt, h.Sweeps = Earliest(h.SweepAt, due.Next()), 0
 	default:
-		h.SweepAt, h.Sweeps = owed.Next(), 0
+		h.SweepAt, h.Sweeps = due.Next(), 0
 	}
 }
 
 // retain starts retention once the task has ended and nothing is due.
 func (d *decision) retain() {
 	h := &d.Head
-	if h.Retained() || !h.State.Ended() || h.Parked != nil || h.Owed().Next() != 0 {
+	if h.Retained() || !h.State.Ended() || h.Parked != nil || h.Due().Next() != 0 {
 		return
 	}
 	h.Retention.ExpiresAt, h.Retention.ForgetAt = d.policy.Retain(h.KeyTime, d.now)
@@ -95,12 +95,12 @@ func (c Swept) decide(d *decision) error {
 	}
 	h.SweepAt = max(d.now, c.Woke.Run, c.Woke.Deliver).Add(d.policy.Sweep * time.Duration(2<<min(h.Sweeps, maxDoublings)))
 	// Work that was too far off to be woken keeps its own time.
-	owed := h.Owed()
+	due := h.Due()
 	if c.Woke.Run == 0 {
-		h.SweepAt = Earliest(h.SweepAt, owed.Run)
+		h.SweepAt = Earliest(h.SweepAt, due.Run)
 	}
 	if c.Woke.Deliver == 0 {
-		h.SweepAt = Earliest(h.SweepAt, owed.Deliver)
+		h.SweepAt = Earliest(h.SweepAt, due.Deliver)
 	}
 	if h.Lease.Until > d.now {
 		h.SweepAt = Earliest(h.SweepAt, h.Lease.Until)

@@ -87,7 +87,7 @@ func (l *life) broken(was *task.Head, change *task.Change) string {
 			state, at = e.Status.State, e.At
 		}
 	}
-	leased, owed := l.Lease.Until != 0, l.Owed()
+	leased, owed := l.Lease.Until != 0, l.Due()
 	if leased && l.fences[l.Fence] == 0 {
 		l.fences[l.Fence] = l.Lease.Run
 	}
@@ -101,15 +101,15 @@ func (l *life) broken(was *task.Head, change *task.Change) string {
 		{"no two runs share a fence", !leased || (l.fences[l.Fence] == l.Lease.Run && l.Lease.Fence == l.Fence)},
 		{"only a working task that is not parked runs", !leased || (l.State == task.Working && l.Parked == nil)},
 		{"a task has a question just while it waits", (l.Question != nil) == l.State.Waiting()},
-		{"a live task is owed a run, or waits for someone", l.Settled() || l.Awaiting || l.RunOwed() != 0},
-		{"an ended or parked task is owed no run", (!l.State.Ended() && l.Parked == nil) || l.RunOwed() == 0},
+		{"a live task is owed a run, or waits for someone", l.Settled() || l.Awaiting || l.RunDue() != 0},
+		{"an ended or parked task is owed no run", (!l.State.Ended() && l.Parked == nil) || l.RunDue() == 0},
 		{"due work is in the due index", owed.Next() == 0 || l.SweepAt != 0},
 		{"a task that is owed nothing leaves the due index", owed.Next() != 0 || l.SweepAt == 0},
 		{"the due index is late only after a sweep", l.Sweeps > 0 || owed.Next() == 0 || l.SweepAt <= owed.Next()},
 		{"an undelivered event is owed", !slices.ContainsFunc(l.Cursors, func(c task.Cursor) bool {
 			return c.Delivered > l.Seq || (c.Delivered < l.Seq && c.Stopped == "" && owed.Deliver == 0)
 		})},
-		{"a result that the parent lacks is owed", !l.OwesParent() || owed.Run != 0},
+		{"a result that the parent lacks is owed", !l.MustReport() || owed.Run != 0},
 		{"an effect in doubt keeps an ended task parked", !l.State.Ended() || (len(l.Intents) > 0) == (l.Parked != nil)},
 		{"only an ended task that is not parked expires", !l.Retained() || (l.State.Ended() && l.Parked == nil)},
 		{"a settled end starts retention", l.Retained() || !l.State.Ended() || l.Parked != nil || owed.Next() != 0},
@@ -128,7 +128,7 @@ func (l *life) recognises(t *rapid.T, cmd task.Command) {
 	switch cmd.(type) {
 	case task.Claim, task.ClaimDeliveries:
 		// A claim that parked the task, or dropped expired events, holds nothing.
-		if errors.Is(err, task.ErrNotOwed) && l.Lease.Run != l.nonces && l.Deliverer.Run != l.nonces {
+		if errors.Is(err, task.ErrNotDue) && l.Lease.Run != l.nonces && l.Deliverer.Run != l.nonces {
 			return
 		}
 	case task.Subscribe, task.Unsubscribe: // repeated after a rival's, it is a new request

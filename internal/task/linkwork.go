@@ -28,8 +28,8 @@ type LinkWork struct {
 // GiveUpAfter is how long a peer or a receiver may keep failing before a person is called.
 const GiveUpAfter = 72 * time.Hour
 
-// OwesParent reports whether the task has a question or a result that its parent has not been given.
-func (h *Head) OwesParent() bool {
+// MustReport reports whether the task has a question or a result that its parent has not been given.
+func (h *Head) MustReport() bool {
 	return h.Parent != nil && (h.State.Waiting() || h.State.Ended()) && h.LinkWork.Told < h.Seq
 }
 

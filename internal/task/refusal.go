@@ -71,5 +71,5 @@ func (h *Head) refuse(cause Cause, format string, args ...any) *Refusal {
 // ErrFenced tells a run that the task has moved on without it.
 var ErrFenced = errors.New("the task has moved on to a later fence")
 
-// ErrNotOwed tells a worker that its wake-up was early, late or repeated.
-var ErrNotOwed = errors.New("the task is owed nothing now")
+// ErrNotDue tells a worker that its wake-up was early, late or repeated.
+var ErrNotDue = errors.New("no work is due on the task now")

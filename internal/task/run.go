@@ -20,8 +20,8 @@ func (c Claim) decide(d *decision) error {
 	if h.HeldBy(c.Run) {
 		return nil
 	}
-	if at := h.RunOwed(); at == 0 || at > d.now || h.Lease.Run == c.Run {
-		return ErrNotOwed
+	if at := h.RunDue(); at == 0 || at > d.now || h.Lease.Run == c.Run {
+		return ErrNotDue
 	}
 	if h.leased() {
 		d.add(Entry{Fault: &Fault{Attempt: h.Attempts, Error: "the run's lease expired: it crashed, timed out or stalled", Agent: h.Lease.Agent}})

@@ -122,7 +122,7 @@ func (s *script) play(words []string) []string {
 		return []string{"no write"}
 	}
 	s.task = Task{Head: change.Head, Journal: append(s.task.Journal, change.Entries...)}
-	if again, err := Decide(&s.task, cmd, s.now, s.policy); again.Write || again.Outcome == Replayed || (err != nil && !errors.Is(err, ErrNotOwed)) {
+	if again, err := Decide(&s.task, cmd, s.now, s.policy); again.Write || again.Outcome == Replayed || (err != nil && !errors.Is(err, ErrNotDue)) {
 		s.t.Errorf("%s does not recognise its own success: write=%t replayed=%t err=%v", words, again.Write, again.Outcome == Replayed, err)
 	}
 	switch cmd := cmd.(type) {
@@ -151,7 +151,7 @@ func (s *script) command(verb string, opt options) Command {
 	case "tidied":
 		return Tidied{}
 	case "swept":
-		return Swept{Version: s.task.Version, Woke: s.task.Owed()}
+		return Swept{Version: s.task.Version, Woke: s.task.Due()}
 	case "redrive":
 		return Redrive{Fence: s.number(opt["fence"]), By: by}
 	case "accept":
@@ -209,7 +209,7 @@ func (s *script) describe(c Change) []string {
 	for _, f := range []struct {
 		name string
 		at   Time
-	}{{"wake", c.Wake.Run}, {"owed", h.Owed().Run}, {"sweep", h.SweepAt}, {"unrecorded", h.Unrecorded.Since}, {"expires", h.Retention.ExpiresAt}, {"forget", h.Retention.ForgetAt}} {
+	}{{"wake", c.Wake.Run}, {"owed", h.Due().Run}, {"sweep", h.SweepAt}, {"unrecorded", h.Unrecorded.Since}, {"expires", h.Retention.ExpiresAt}, {"forget", h.Retention.ForgetAt}} {
 		if f.at != 0 {
 			line += fmt.Sprintf(" %s=%s", f.name, f.at.Sub(scriptStart))
 		}

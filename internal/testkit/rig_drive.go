@@ -108,7 +108,7 @@ func (r *Rig) Drain(limit time.Duration) {
 			if err != nil {
 				r.T.Fatalf("head: %v", err)
 			}
-			if at := rec.Owed().Run; at != 0 && at <= end && (first == nil || at < first.Owed().Run) {
+			if at := rec.Due().Run; at != 0 && at <= end && (first == nil || at < first.Due().Run) {
 				first = rec
 			}
 		}
@@ -123,7 +123,7 @@ func (r *Rig) Drain(limit time.Duration) {
 
 func (r *Rig) wake(rec *store.Record) {
 	r.T.Helper()
-	r.Pass(max(rec.Owed().Run.Sub(r.Store.Time()), 0))
+	r.Pass(max(rec.Due().Run.Sub(r.Store.Time()), 0))
 	if err := r.Engine.Wake(r.T.Context(), rec.Key); r.dead.Swap(false) {
 		r.OnWrite(nil)
 	} else if err != nil {

@@ -67,7 +67,7 @@ func (d *Deliverer) Wake(ctx context.Context, key task.Key) error {
 	if _, err = d.Store.Apply(ctx, rec, task.ClaimDeliveries{Run: s.run}); err == nil && unread == nil && rec.DeliveredBy(s.run) {
 		err = s.work(telemetry.ResumeTrace(ctx, rec.Trace()))
 	}
-	if errors.Is(err, task.ErrNotOwed) || errors.Is(err, task.ErrFenced) || task.CauseOf(err) == task.Expired {
+	if errors.Is(err, task.ErrNotDue) || errors.Is(err, task.ErrFenced) || task.CauseOf(err) == task.Expired {
 		return nil
 	}
 	return err

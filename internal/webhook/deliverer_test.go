@@ -74,7 +74,7 @@ func (p *post) deliver() time.Duration {
 	if err != nil {
 		p.T.Fatal(err)
 	}
-	wait := max(rec.Owed().Deliver.Sub(p.Store.Time()), 0)
+	wait := max(rec.Due().Deliver.Sub(p.Store.Time()), 0)
 	p.Pass(wait)
 	if err := p.deliverer.Wake(p.T.Context(), testkit.Key); err != nil && !errors.Is(err, store.ErrClosed) {
 		p.T.Error(err)
@@ -150,7 +150,7 @@ func TestAReceiverIsGivenUpAfterThreeDaysAndCanBeRedeliveredTo(t *testing.T) {
 	p.apply(task.Redeliver{By: task.Actor{Request: 3}, From: 1})
 	p.Pass(72 * time.Hour)
 	p.deliver()
-	if rec, err := p.Store.Head(t.Context(), testkit.Key); err != nil || rec.Owed().Deliver != 0 {
+	if rec, err := p.Store.Head(t.Context(), testkit.Key); err != nil || rec.Due().Deliver != 0 {
 		t.Errorf("the expired task is still owed a delivery, %v", err)
 	}
 	p.want("a", 1, 2, 3, 4, 5, 4, 5)

@@ -154,6 +154,6 @@ func (d *deployment) finishTasks() {
 	for _, s := range stories {
 		rec := d.load(s.id)
 		equal(t, s.id+" at the end", describe(rec), s.finished)
-		equal(t, s.id+" is owed", rec.Owed(), task.Due{})
+		equal(t, s.id+" is owed", rec.Due(), task.Due{})
 	}
 }

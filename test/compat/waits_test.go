@@ -52,7 +52,7 @@ func (w *waiter) work(rounds int, every time.Duration) {
 		due, _, err := w.Store.Registry.Due(w.t.Context(), w.Store.Time().Add(time.Hour), "", 100)
 		must(w.t, err)
 		for _, k := range due {
-			if at := w.load(k.ID).Owed().Run; at != 0 && at <= w.Store.Time() {
+			if at := w.load(k.ID).Due().Run; at != 0 && at <= w.Store.Time() {
 				must(w.t, w.Engine.Wake(w.t.Context(), k))
 			}
 		}

@@ -15,7 +15,7 @@ var dueWork = []mutant{
 		replacement: "return h.Unattended(min(0, math.MaxInt64))",
 	},
 	{
-		guarantee: "G7", safeguard: "each event makes its delivery owed",
+		guarantee: "G7", safeguard: "each event makes its delivery due",
 		file: "internal/task/decide.go", test: simulation,
 		snippet:     "d.oweEvent()",
 		replacement: "",
@@ -33,9 +33,9 @@ var dueWork = []mutant{
 		replacement: "Cursor{Number: c.Number, Delivered: d.Head.Seq}",
 	},
 	{
-		guarantee: "G9", safeguard: "a child's last commit owes its parent the result",
+		guarantee: "G9", safeguard: "a child's last commit makes its report to the parent due",
 		file: "internal/task/decide.go", test: simulation,
-		snippet:     "if h.OwesParent() {",
+		snippet:     "if h.MustReport() {",
 		replacement: "if false {",
 	},
 	{

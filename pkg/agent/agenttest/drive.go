@@ -232,7 +232,7 @@ func (t *trial) answer(m *member) turn {
 			return nil
 		}}
 	}
-	return turn{asked.RunOwed(), func(ctx context.Context) error {
+	return turn{asked.RunDue(), func(ctx context.Context) error {
 		err := errors.Join(t.wake(ctx, m), t.refresh(ctx))
 		// A silence lasts until the timeout is recorded, which a fault can put off.
 		if i >= 0 && m.rec.Seq != asked.Seq {

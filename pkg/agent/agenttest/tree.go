@@ -152,7 +152,7 @@ func (t *trial) nextTurn() (next turn) {
 		case rec.State.Waiting() && i == 0:
 			own = t.answer(m)
 		default:
-			own = turn{rec.RunOwed(), func(ctx context.Context) error { return t.wake(ctx, m) }}
+			own = turn{rec.RunDue(), func(ctx context.Context) error { return t.wake(ctx, m) }}
 		}
 		links := turn{t.linkWorkDue(m), func(ctx context.Context) error { return t.doLinkWork(ctx, m) }}
 		if at := m.rec.LinkWork.At; at != 0 && own.at != 0 && at <= max(own.at, t.time()) {

@@ -42,7 +42,7 @@ func TestATurnThatIsCutShortParksUntilItIsRedriven(t *testing.T) {
 					}
 				}).executor()).Run)
 				r.Send(agent.Text("go"))
-				r.Pass(r.Wake().Owed().Run.Sub(r.Store.Time()))
+				r.Pass(r.Wake().Due().Run.Sub(r.Store.Time()))
 				_ = r.Engine.Wake(ctx, testkit.Key)
 				r.OnWrite(nil)
 				r.WantParked(r.Settle(), task.ParkCutShort)

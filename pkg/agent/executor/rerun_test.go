@@ -91,7 +91,7 @@ func TestThreeTurnsWithACrashAtEveryWrite(t *testing.T) {
 				})
 				defer r.OnWrite(nil)
 				for range 10 {
-					r.Pass(max(r.Task().Owed().Run.Sub(r.Store.Time()), 0))
+					r.Pass(max(r.Task().Due().Run.Sub(r.Store.Time()), 0))
 					if r.Engine.Wake(t.Context(), testkit.Key) != nil {
 						r.OnWrite(nil)
 					}
