@@ -33,9 +33,9 @@ func (s Source) String() string {
 // module of the command's build.
 func Published(version string, main debug.Module) (Source, bool) {
 	// Go gives a build from a clone a pseudo-version too, whether or not its commit was ever pushed. Only a
-	// module that was downloaded has a sum.
+	// module that was downloaded has a sum. The version of a replaced module says nothing about its code.
 	downloaded := main.Sum != "" && main.Version == version
-	ok := module.Check(Module, version) == nil && module.CanonicalVersion(version) == version &&
+	ok := main.Replace == nil && module.Check(Module, version) == nil && module.CanonicalVersion(version) == version &&
 		(downloaded || !module.IsPseudoVersion(version))
 	return Source{version: version}, ok
 }

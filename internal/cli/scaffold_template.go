@@ -71,6 +71,10 @@ func MergeTemplate(template, settings []byte) ([]byte, error) {
 	return out.Bytes(), err
 }
 
+// withoutGoTypes rewords the decoder's errors for a reader who knows only the file.
+var withoutGoTypes = strings.NewReplacer(" in type cli.additions", "", " in type cli.functionAdditions", "", "map[string]", "",
+	"cli.additions", "a map", "cli.functionAdditions", "a map", "cli.yamlEntries", "a map", "[]yaml.Node", "a list")
+
 func parseAdditions(text []byte) (own additions, err error) {
 	// Decoding into nodes looks no deeper, so this is what finds a repeated key or an alias of itself at any depth.
 	if err := yaml.Unmarshal(text, new(any)); err != nil {
@@ -79,8 +83,8 @@ func parseAdditions(text []byte) (own additions, err error) {
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	decoder.KnownFields(true)
 	if err := decoder.Decode(&own); err != nil && !errors.Is(err, io.EOF) {
-		return own, fmt.Errorf("%w\nThe file's sections are Functions (each with the map Environment and the list Permissions), "+
-			"Properties, Metadata, Parameters, Rules, Mappings, Conditions, Resources and Outputs", err)
+		return own, fmt.Errorf("%s\nThe file's sections are Functions (each with the map Environment and the list Permissions), "+
+			"Properties, Metadata, Parameters, Rules, Mappings, Conditions, Resources and Outputs", withoutGoTypes.Replace(err.Error()))
 	}
 	for {
 		var rest any
@@ -101,12 +105,20 @@ func (s additions) addFunctions(root *yaml.Node) (err error) {
 		}
 		variables := yamlAt(root, "Resources", id+"Function", "Properties", "Environment", "Variables")
 		global := yamlAt(root, "Globals", "Function", "Environment", "Variables")
+		for _, key := range slices.Sorted(maps.Keys(own.Environment)) {
+			value := own.Environment[key]
+			if c := yamlCopy(&value); c.Kind != yaml.ScalarNode && !isIntrinsic(c) {
+				err = errors.Join(err, fmt.Errorf("line %d: Functions.%s.Environment.%s is not text: write each variable as NAME: value, directly under Environment", value.Line, name, key))
+			}
+		}
+		first := len(variables.Content)
 		err = errors.Join(err, own.Environment.addTo(variables, "Functions."+name+".Environment", global))
+		yamlQuote(variables.Content[first:])
 		if len(own.Permissions) > 0 {
 			statements := &yaml.Node{Kind: yaml.SequenceNode}
 			for _, statement := range own.Permissions {
 				c := yamlCopy(&statement)
-				if c.Kind != yaml.MappingNode && c.Tag != "!If" {
+				if fields := (yamlEntries{}); !isIntrinsic(c) && (c.Decode(&fields) != nil || fields["Effect"].Kind == 0) {
 					err = errors.Join(err, fmt.Errorf("line %d: a permission is an IAM statement, with Effect, Action and Resource", statement.Line))
 				}
 				statements.Content = append(statements.Content, c)
@@ -143,6 +155,8 @@ func (s additions) addProperties(root *yaml.Node) (err error) {
 				delete(own, name)
 			case global != nil && name == "Policies":
 				err = errors.Join(err, fmt.Errorf("%s would be ignored, since the function has a role: use Permissions, under Functions", where))
+			case global != nil && slices.Contains([]string{"AssumeRolePolicyDocument", "PermissionsBoundary", "RolePath"}, name):
+				err = errors.Join(err, fmt.Errorf("%s would be ignored: it belongs to the function's role, %sRole", where, strings.TrimSuffix(id, "Function")))
 			case global != nil && name == "MemorySize":
 				yamlDelete(properties, name) // Nothing else in the template depends on it.
 			}
@@ -182,6 +196,22 @@ func (e yamlEntries) addTo(mapping *yaml.Node, where string, taken *yaml.Node) (
 		}
 	}
 	return err
+}
+
+// isIntrinsic says whether n calls a function of CloudFormation's, in the short form or the long.
+func isIntrinsic(n *yaml.Node) bool {
+	long := n.Kind == yaml.MappingNode && len(n.Content) == 2 && (n.Content[0].Value == "Ref" || strings.HasPrefix(n.Content[0].Value, "Fn::"))
+	return long || !strings.HasPrefix(n.ShortTag(), "!!")
+}
+
+// yamlQuote keeps bare values as they were typed. SAM would read 007 as 7, 1.10 as 1.1 and no as false.
+func yamlQuote(nodes []*yaml.Node) {
+	for _, n := range nodes {
+		if n.Kind == yaml.ScalarNode && n.Style == 0 && n.Tag != "!!merge" {
+			n.Tag, n.Style = "!!str", yaml.DoubleQuotedStyle
+		}
+		yamlQuote(n.Content)
+	}
 }
 
 // yamlKey is quoted, because SAM reads YAML 1.1, in which a name such as On or No is a boolean.

@@ -84,6 +84,9 @@ func TestOnlyAVersionThatOthersCanFetchIsPublished(t *testing.T) {
 	if _, ok := cli.Published(pseudo, debug.Module{Version: pseudo, Sum: "h1:x"}); !ok {
 		t.Error("a commit that was downloaded does not count as published")
 	}
+	if _, ok := cli.Published("v0.0.0", debug.Module{Version: "v0.0.0", Replace: &debug.Module{Path: "/clone"}}); ok {
+		t.Error("the tool of a project that builds from a checkout counts as published")
+	}
 }
 
 func TestCheckoutMustBeOnceward(t *testing.T) {

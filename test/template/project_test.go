@@ -137,6 +137,20 @@ func TestAProjectsSettingsReachItsStack(t *testing.T) {
 	equal(t, "output", template.Outputs["SecretArn"], "Secret")
 }
 
+// SAM reads YAML 1.1, in which each of these is a number or a boolean unless it is quoted.
+func TestVariablesKeepTheirSpelling(t *testing.T) {
+	enterNewProject(t)
+	got := generate(t, `
+Functions:
+  worker:
+    Environment: {ACCOUNT: 012345670123, VERSION: 1.10, COUNTRY: NO, BRANCH: !If [IsPaused, 007, off], LONG: {Ref: Auth}}
+    Permissions: [!If [IsPaused, {Effect: Deny}, !Ref AWS::NoValue], {<<: {Effect: Allow}}]
+`)
+	for _, want := range []string{`"012345670123"`, `"1.10"`, `"NO"`, `!If ["IsPaused", "007", "off"]`, `{"Ref": "Auth"}`} {
+		equal(t, want, strings.Contains(got, ": "+want+"\n"), true)
+	}
+}
+
 // CloudFormation makes a new, empty table if the logical ID or one of these properties changes.
 func TestAStackOfTheFirstReleaseKeepsItsTable(t *testing.T) {
 	identity := func(path string) string {
@@ -184,7 +198,13 @@ func TestBadSettingsAreRefusedAndNothingIsWritten(t *testing.T) {
 		"Functions: {worker: {Environment: {ONCEWARD_NAMESPACE: other}}}": "Environment.ONCEWARD_NAMESPACE is already",
 		"Functions: {worker: {Environment: {A: }}}":                       "Environment.A has no value",
 		"Functions: {worker: {Environment: [A=b]}}":                       "the map Environment",
-		"Functions: {worker: {Policies: []}}":                             "field Policies not found",
+		"Functions: {worker: {Environment: {Variables: {A: b}}}}":         "Environment.Variables is not text",
+		"Functions: {worker: {Environment: {A: [b, c]}}}":                 "Environment.A is not text",
+		"Functions: {worker: {Permissions: [S3ReadPolicy: {}]}}":          "a permission is an IAM statement",
+		"Functions: {worker: {Permissions: {Effect: Allow}}}":             "into a list\n",
+		"Functions: [worker]":                                             "into a map\n",
+		"Properties: {GetFunction: {PermissionsBoundary: arn}}":           "the function's role, GetRole",
+		"Functions: {worker: {Policies: []}}":                             "field Policies not found\n",
 		"Functions: {worker: {Permissions: [AmazonS3FullAccess]}}":        "a permission is an IAM statement",
 		"Properties: {Table: {TableName: tasks}}":                         "Table.TableName could replace the table",
 		"Properties: {Table: {KeySchema: []}}":                            "Table.KeySchema could replace the table",
