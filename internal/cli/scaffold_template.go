@@ -153,6 +153,8 @@ func (s additions) addProperties(root *yaml.Node) (err error) {
 				err = errors.Join(err, fmt.Errorf("%s could replace the table, or change what the functions rely on. You can set %s",
 					where, strings.Join(tableProperties, ", ")))
 				delete(own, name)
+			case kind == "AWS::SQS::Queue" && name == "FifoQueue":
+				err = errors.Join(err, fmt.Errorf("%s would replace the queue with one that refuses the functions' wake-ups", where))
 			case global != nil && name == "Policies":
 				err = errors.Join(err, fmt.Errorf("%s would be ignored, since the function has a role: use Permissions, under Functions", where))
 			case global != nil && slices.Contains([]string{"AssumeRolePolicyDocument", "PermissionsBoundary", "RolePath"}, name):

@@ -209,7 +209,7 @@ func (s *script) describe(c Change) []string {
 	for _, f := range []struct {
 		name string
 		at   Time
-	}{{"wake", c.Wake.Run}, {"owed", h.Due().Run}, {"sweep", h.SweepAt}, {"unrecorded", h.Unrecorded.Since}, {"expires", h.Retention.ExpiresAt}, {"forget", h.Retention.ForgetAt}} {
+	}{{"wake", c.Wake.Run}, {"due", h.Due().Run}, {"sweep", h.SweepAt}, {"unrecorded", h.Unrecorded.Since}, {"expires", h.Retention.ExpiresAt}, {"forget", h.Retention.ForgetAt}} {
 		if f.at != 0 {
 			line += fmt.Sprintf(" %s=%s", f.name, f.at.Sub(scriptStart))
 		}

@@ -207,6 +207,7 @@ func TestBadSettingsAreRefusedAndNothingIsWritten(t *testing.T) {
 		"Functions: {worker: {Policies: []}}":                             "field Policies not found\n",
 		"Functions: {worker: {Permissions: [AmazonS3FullAccess]}}":        "a permission is an IAM statement",
 		"Properties: {Table: {TableName: tasks}}":                         "Table.TableName could replace the table",
+		"Properties: {RunQueue: {FifoQueue: true}}":                       "would replace the queue",
 		"Properties: {Table: {KeySchema: []}}":                            "Table.KeySchema could replace the table",
 		"Properties: {Table: {LocalSecondaryIndexes: []}}":                "Table.LocalSecondaryIndexes could replace the table",
 		"Properties: {Tabel: {Tags: []}}":                                 `no resource "Tabel"`,

@@ -23,7 +23,7 @@ var programs = []struct{ probe, pkg string }{
 	{"env", "coreutils"},
 	{"make --version", "make"},
 	{"curl --version", "curl"},
-	{"java -version", "openjdk=17"},
+	{"java --add-modules jdk.nio.mapmode -version", "openjdk=17"},
 	{"npm --version", "nodejs=22"},
 }
 
