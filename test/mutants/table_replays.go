@@ -28,7 +28,7 @@ var replays = []mutant{
 	},
 	{
 		guarantee: "G4", safeguard: "a key is not sent again with other input",
-		file: "internal/engine/step/doubt.go", test: simulation,
+		file: "internal/engine/step/doubt.go", test: test{"pkg/agent", "TestAcceptingSettlesNoDoubt"},
 		snippet:     "case in.Input != c.about.Input:",
 		replacement: "case false:",
 	},

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -28,6 +29,8 @@ type file struct {
 	accepted map[string]*acceptance
 	// recorded holds the version at which each step was recorded.
 	recorded map[task.StepID]int64
+	// opened holds the version from which each effect was first open.
+	opened   map[task.StepID]int64
 	said     map[string]bool
 	inboxes  map[int]*inbox
 	children map[string]*file
@@ -91,7 +94,7 @@ func (w *world) judgeWrite(p *process, write store.Write) *file {
 // open starts a task's file, and holds G9: a child has its parent's context, and no twin.
 func (w *world) open(t *task.Task) *file {
 	f := &file{
-		accepted: map[string]*acceptance{}, recorded: map[task.StepID]int64{}, said: map[string]bool{},
+		accepted: map[string]*acceptance{}, recorded: map[task.StepID]int64{}, opened: map[task.StepID]int64{}, said: map[string]bool{},
 		inboxes: map[int]*inbox{}, children: map[string]*file{},
 	}
 	// A child that was canceled before its message arrived has no plan.
@@ -172,10 +175,11 @@ func (w *world) judgeRerun(p *process, key task.Key, id task.StepID) {
 	if at := f.recorded[id]; at != 0 && at <= p.claimed {
 		w.fail("G4", "%s ran %s of %s, which was recorded before its claim", p.name, id, f.path)
 	}
-	// A record that has been put in front of its namesake has taken that one's result.
+	// A record that has been put in front of its namesake has taken that one's result. That does no harm to an effect
+	// which had started before the namesake was recorded, however late its outcome came.
 	id.Index--
 	for later, at := range f.recorded {
-		if first := f.recorded[id]; first != 0 && first < at && at <= p.claimed && !strings.HasPrefix(later.Name, extraName) && !f.excused {
+		if first := f.recorded[id]; first != 0 && first < cmp.Or(f.opened[later], at) && at <= p.claimed && !strings.HasPrefix(later.Name, extraName) && !f.excused {
 			w.fail("G4", "%s ran a second %s of %s in front of what is recorded", p.name, id, f.path)
 		}
 	}
@@ -196,6 +200,10 @@ func (w *world) judgeEntries(p *process, f *file, was *task.Head) {
 			w.fail(guarantee, "%s has %s twice", f.path, what)
 		}
 		f.said[what] = true
+	}
+	for _, in := range f.Intents {
+		id := task.StepID{Kind: task.EffectStep, Name: in.Name}
+		f.opened[id] = cmp.Or(f.opened[id], f.Version)
 	}
 	for _, e := range f.added {
 		if e.Status != nil || e.Artifact != nil {
