@@ -136,7 +136,9 @@ func TestACancelAmongGoroutinesAccountsForEachEffect(t *testing.T) {
 		for i, reply := range []mishap{after(nothing), after(timeout), instead(errDeclined), after(nothing), instead(errThrottled)} {
 			name := fmt.Sprint(i)
 			s.befall(name, func(ctx context.Context, act func()) error {
-				time.Sleep(time.Duration(2+i) * time.Second)
+				if err := store.Sleep(ctx, time.Duration(2+i)*time.Second); err != nil {
+					return err
+				}
 				return reply(ctx, act)
 			})
 			moves = append(moves, s.buyBy(s.effect(keyTTL), name, name))
@@ -250,11 +252,11 @@ func (s *shop) shutDown() time.Duration {
 func TestStepsInFlightFinishWhenTheWorkerStops(t *testing.T) {
 	inShop(t, func(s *shop) {
 		items, moves := s.many(20, func(item string) move {
-			s.befall(item, slow(2*time.Second))
+			s.befall(item, slow(10*time.Second))
 			return inTurn(s.buyBy(s.effect(0), item, item), s.look("after/"+item, ""))
 		})
 		s.deploy(together(moves...))
-		same(s, "time to stop", s.shutDown(), time.Second)
+		same(s, "time to stop", s.shutDown(), 9*time.Second)
 		same(s, "steps begun after the stop", s.looks, 0)
 		same(s, "open intents", s.Task().Intents, nil)
 		s.wantDone(s.Wake(), items...)
