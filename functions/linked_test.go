@@ -23,7 +23,7 @@ var (
 		"text/template.", "net/rpc.",
 	}
 	inWorkerOnly = []string{
-		module + "examples/refund.", module + "internal/engine.(*Runner)", "github.com/aws/aws-sdk-go-v2/service/sqs.(*Client)",
+		module + "examples/refund.", module + "internal/engine.(*Engine)", "github.com/aws/aws-sdk-go-v2/service/sqs.(*Client)",
 	}
 )
 

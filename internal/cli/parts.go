@@ -57,7 +57,7 @@ func jsonFlag(cmd *cobra.Command, flag, value string) (data json.RawMessage, err
 		return nil, usagef("%s has %w: save it as UTF-8", flag, err)
 	}
 	if len(text) > task.MaxValueBytes {
-		return nil, usagef("%s is over the limit of 2 MiB: send its URL", flag)
+		return nil, usagef("%s is over a message's limit of 2 MiB: send its URL", flag)
 	}
 	if err := json.Unmarshal(text, &data); err != nil {
 		return nil, usagef(`%s is not JSON in UTF-8, such as '{"id":"re_17"}' or '"text"': %w`, flag, err)
@@ -78,7 +78,7 @@ func readInput(cmd *cobra.Command, path string, limit int64) ([]byte, error) {
 	}
 	data, err := io.ReadAll(io.LimitReader(in, limit+1))
 	if int64(len(data)) > limit {
-		return nil, usagef("%s is over the limit of 2 MiB: send its URL", word(path))
+		return nil, usagef("%s is over a message's limit of 2 MiB: send its URL", word(path))
 	}
 	return data, err
 }
