@@ -77,7 +77,19 @@ func (w *writer) queue(e task.Entry) {
 
 func (w *writer) flushSoon() {
 	if w.flusher == nil && len(w.pending) > 0 && w.lost == nil && !w.Dry {
-		w.flusher = time.AfterFunc(cmp.Or(w.FlushDelay, flushDelay), func() { _ = w.commit(write{flush: true}) }) // a failure is in w.lost
+		after := w.after
+		w.flusher = time.AfterFunc(cmp.Or(w.FlushDelay, flushDelay), func() { w.flushUnlessPassed(after) })
+	}
+}
+
+// flushUnlessPassed does nothing if another commit has been stored since its timer was set, because that one has set a
+// new timer for whatever it left.
+func (w *writer) flushUnlessPassed(after int64) {
+	w.writing.Lock()
+	passed := w.after != after
+	w.writing.Unlock()
+	if !passed {
+		_ = w.commit(write{flush: true}) // a failure is in w.lost
 	}
 }
 
