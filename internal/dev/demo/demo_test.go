@@ -24,11 +24,15 @@ type unfenced struct{ store.Registry }
 
 func (u unfenced) Commit(ctx context.Context, w store.Write, want store.Condition) error {
 	err := u.Registry.Commit(ctx, w, want)
-	if c, ok := errors.AsType[*store.Conflict](err); ok && want.Fence != 0 && want.Fence < c.Current.Fence {
+	// The write that tidies an ended task can come between two tries.
+	for {
+		c, ok := errors.AsType[*store.Conflict](err)
+		if !ok || want.Fence == 0 || want.Fence >= c.Current.Fence {
+			return err
+		}
 		w.Head.Version = c.Current.Version + 1
-		return u.Registry.Commit(ctx, w, store.Condition{Version: c.Current.Version})
+		err = u.Registry.Commit(ctx, w, store.Condition{Version: c.Current.Version})
 	}
-	return err
 }
 
 // forgetful is an inbox with a new processed-set for each request.
